@@ -1,0 +1,1 @@
+"""Differentiable sub-band hidden Markov models for speaker recognition."""
