@@ -58,17 +58,10 @@ def _decode(path: Path, span: Span) -> Clip:
     return clip
 
 
-class _ReadOnce(soundfile.SoundFile):
-    """Stops soundfile from seeking after a read, which makes FLAC search for a frame and decode it again."""
-
-    def seekable(self) -> bool:
-        return False
-
-
 def _decode_with_libsndfile(path: Path, span: Span) -> Clip | None:
     """None if the file is not one for libsndfile."""
     try:
-        file = _ReadOnce(path.absolute())  # a bare "-" would mean standard input
+        file = soundfile.SoundFile(path.absolute())  # a bare "-" would mean standard input
     except (soundfile.LibsndfileError, TypeError, UnicodeError):  # the last two: a ".raw" or non-Unicode name
         return None
     with file:
