@@ -66,9 +66,7 @@ def _parse(row: Row, folder: Path, marks: set[str], splits: Collection[str]) -> 
     if split not in SPLITS:
         raise InputError(f"split is {cells['split']!r}, not enroll, test or background")
     span = _span(row, marks)
-    file = folder / _portable_path(row)
-    if split in splits and not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-        raise InputError(f"no such file: {file}")
+    file = _existing_file(folder, _portable_path(row)) if split in splits else folder / _portable_path(row)
     return Utterance(
         id=cells["id"] or _default_id(row, span, keep_suffix=False),
         speaker=unicodedata.normalize("NFC", cells["speaker"]),
@@ -76,6 +74,14 @@ def _parse(row: Row, folder: Path, marks: set[str], splits: Collection[str]) -> 
         split=cast(Split, split),
         source=AudioFile(file, span.start, span.end),
     )
+
+
+def _existing_file(folder: Path, name: str) -> Path:
+    # macOS stores an accent apart from its letter, so a name may look the same and yet differ.
+    for spelling in (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):
+        if os.path.isfile(file := folder / spelling):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+            return file
+    raise InputError(f"no such file: {folder / name}")
 
 
 def _portable_path(row: Row) -> str:

@@ -23,8 +23,8 @@ MARGIN_MS = 50  # of silence at each end
 BREATH, NOISE_FLOOR, LEVEL = 0.02, 0.004, 0.08
 
 # Standard deviations of log ratios: how a voice strays from the phone table, and a take from its voice.
-ACCENT_SPREAD = 0.03
-TAKE_FORMANT_SPREAD, TAKE_LENGTH_SPREAD = 0.03, 0.012
+ACCENT_SPREAD = 0.05
+TAKE_FORMANT_SPREAD, TAKE_LENGTH_SPREAD = 0.022, 0.01
 TAKE_PITCH_SPREAD, TAKE_TILT_SPREAD, TAKE_TEMPO_SPREAD, TAKE_LEVEL_SPREAD = 0.07, 0.2, 0.08, 0.2
 
 
