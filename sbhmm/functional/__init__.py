@@ -1,0 +1,19 @@
+"""Tensors in, tensors out: the recursions and Gaussian scores."""
+
+from sbhmm.functional.gaussians import Mixtures, gaussian_log_densities, stream_log_likelihoods
+from sbhmm.functional.recursions import AllPaths, BestPath, forward_backward, subband_viterbi, viterbi
+from sbhmm.functional.trials import Topology, TrialScores, score_trials
+
+__all__ = [
+    "AllPaths",
+    "BestPath",
+    "Mixtures",
+    "Topology",
+    "TrialScores",
+    "forward_backward",
+    "gaussian_log_densities",
+    "score_trials",
+    "stream_log_likelihoods",
+    "subband_viterbi",
+    "viterbi",
+]

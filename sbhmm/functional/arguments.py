@@ -1,0 +1,45 @@
+"""Checks that bring callers' tensors to the shapes and dtypes that kernels, which check nothing, rely on."""
+
+import torch
+from torch import Tensor
+
+
+def as_real(name: str, values: Tensor, axes: tuple[str, ...]) -> Tensor:
+    """`values` in float32 or float64. Half precision can't hold a running score, so it is promoted."""
+    if values.ndim != len(axes):
+        raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {tuple(values.shape)}")
+    if not values.is_floating_point():
+        raise TypeError(f"{name} must be floating point, not {values.dtype}")
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def as_rows(name: str, values: Tensor, shape: tuple[int, ...], exact: int = 1) -> Tensor:
+    """`values` broadcast to `shape`, but with one row left as one row. The last `exact` axes don't broadcast."""
+    given = (1,) * (len(shape) - values.ndim) + tuple(values.shape)
+    fits = exact <= values.ndim <= len(shape) and all(
+        size == wanted or (size == 1 and axis < len(shape) - exact)
+        for axis, (size, wanted) in enumerate(zip(given, shape, strict=True))
+    )
+    if not fits:
+        smallest = shape[len(shape) - exact :]
+        raise ValueError(f"{name} must have a shape from {smallest} to {shape}, not {tuple(values.shape)}")
+    return values.expand(given[0], *shape[1:])
+
+
+def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
+    if lengths is None:
+        return torch.full((batch,), frames, device="cpu")
+    lengths = torch.as_tensor(lengths)
+    if lengths.is_floating_point() or lengths.dtype == torch.bool:
+        raise TypeError(f"lengths must be integers, not {lengths.dtype}")
+    if lengths.shape != (batch,):
+        raise ValueError(f"lengths must have shape ({batch},), not {tuple(lengths.shape)}")
+    return lengths.long()
+
+
+def as_merges(merge: Tensor | None, batch: int, frames: int) -> Tensor:
+    if merge is None:
+        return torch.ones(1, frames, dtype=torch.bool, device="cpu")
+    if merge.dtype != torch.bool:
+        raise TypeError(f"merge must be a boolean mask over frames, not {merge.dtype}")
+    return as_rows("merge", merge, (batch, frames))

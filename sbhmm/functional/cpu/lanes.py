@@ -1,0 +1,179 @@
+"""A SIMD register as a Numba number, so that kernels read as scalar code and always vectorise.
+
+Left to itself, LLVM runs a loop over twenty speakers mostly in its scalar remainder. A `Lanes` value is an LLVM
+vector instead, which it maps to AVX-512, AVX2 or NEON registers. Plain numbers broadcast, and -inf and NaN keep
+their IEEE meaning.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numba.np.arrayobj import populate_array
+
+_REGISTER_BYTES = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 32
+
+# For annotations only: a value with one number in each lane, and an array of them.
+Vector = Any
+Vectors = Any
+
+
+class Lanes(types.Type):
+    def __init__(self, element: types.Type, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"{element}x{width}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), lanes.width))
+
+
+def register_width(dtype: torch.dtype) -> int:
+    return _REGISTER_BYTES // dtype.itemsize
+
+
+@intrinsic
+def vectors(_: Any, array: types.Array, lane_ids: types.UniTuple) -> Any:
+    """View a contiguous array's last axis as lanes. The caller keeps the array alive.
+
+    `lane_ids` is `tuple(range(width))`: a tuple's length is part of its type, so it is known when compiling.
+    """
+    if array.layout != "C":
+        return None
+    view_type = types.Array(Lanes(array.dtype, lane_ids.count), array.ndim - 1, "C", aligned=False)
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
+        source = context.make_array(array)(context, builder, arguments[0])
+        view = context.make_array(view_type)(context, builder)
+        shape, strides = (cgutils.unpack_tuple(builder, part)[:-1] for part in (source.shape, source.strides))
+        data = builder.bitcast(source.data, view.data.type)
+        populate_array(view, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+        return view._getvalue()
+
+    return view_type(array, lane_ids), emit
+
+
+def _broadcast(context: Any, builder: ir.IRBuilder, value: ir.Value, given: types.Type, lanes: Lanes) -> ir.Value:
+    if isinstance(given, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(blank, context.cast(builder, value, given, lanes.element), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), lanes.width), None))
+
+
+def _lanewise(emit: Callable[..., ir.Value], operands: tuple[types.Type, ...], element: Any = None) -> Any:
+    """An intrinsic's signature and code, given `emit(builder, *vectors)` and any change of element type."""
+    lanes = next(operand for operand in reversed(operands) if isinstance(operand, Lanes))
+
+    def generate(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
+        pairs = zip(values, operands, strict=True)
+        return emit(builder, *(_broadcast(context, builder, value, given, lanes) for value, given in pairs))
+
+    return Lanes(element or lanes.element, lanes.width)(*operands), generate
+
+
+def _define_operators(symbols: list[Any], emit: Callable[..., ir.Value], element: Any = None) -> None:
+    @intrinsic
+    def operation(_: Any, left: types.Type, right: types.Type) -> Any:
+        return _lanewise(emit, (left, right), element)
+
+    def implement(left: Any, right: Any) -> Any:
+        if isinstance(left, Lanes) or isinstance(right, Lanes):
+            return lambda left, right: operation(left, right)
+        return None
+
+    for symbol in symbols:
+        overload(symbol, strict=False, jit_options={"forceinline": True})(implement)
+
+
+_FUSED = ["contract"]
+_define_operators([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
+_define_operators([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, flags=_FUSED))
+_define_operators([operator.mul, operator.imul], lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
+_define_operators([operator.truediv], lambda builder, a, b: builder.fdiv(a, b))
+_define_operators([operator.gt], lambda builder, a, b: builder.fcmp_ordered(">", a, b), types.boolean)
+_define_operators([operator.eq], lambda builder, a, b: builder.fcmp_ordered("==", a, b), types.boolean)
+
+
+@intrinsic
+def filled(_: Any, like: Lanes, number: types.Number) -> Any:
+    return _lanewise(lambda builder, like, number: number, (like, number))
+
+
+@intrinsic
+def where(_: Any, mask: Lanes, chosen: Lanes, otherwise: types.Type) -> Any:
+    return _lanewise(ir.IRBuilder.select, (mask, chosen, otherwise))
+
+
+@intrinsic
+def maximum(_: Any, left: types.Type, right: types.Type) -> Any:
+    """The larger in each lane; `right` where either is NaN."""
+    return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), (left, right))
+
+
+@intrinsic
+def minimum(_: Any, left: types.Type, right: types.Type) -> Any:
+    return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), (left, right))
+
+
+@intrinsic
+def widened(_: Any, value: Lanes) -> Any:
+    """As float64, for sums over many frames."""
+    doubles = ir.VectorType(ir.DoubleType(), value.width)
+    return _lanewise(lambda builder, vector: builder.fpext(vector, doubles), (value,), types.float64)
+
+
+@intrinsic
+def any_lane(_: Any, mask: Lanes) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
+        bits = builder.bitcast(arguments[0], ir.IntType(mask.width))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def is_single(_: Any, value: Lanes) -> Any:
+    """Whether the lanes are float32. A constant, so branches on it cost nothing."""
+    return types.boolean(value), lambda *_: ir.IntType(1)(value.element == types.float32)
+
+
+@intrinsic
+def low_bits_as_exponent(_: Any, value: Lanes) -> Any:
+    """The float whose exponent field is the low bits of `value`'s mantissa."""
+    info = np.finfo(value.element.name)
+    integers = ir.VectorType(ir.IntType(info.bits), value.width)
+    places = ir.Constant(integers, [int(info.nmant)] * value.width)
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+        return builder.bitcast(builder.shl(builder.bitcast(vector, integers), places), vector.type)
+
+    return _lanewise(emit, (value,))
+
+
+@intrinsic
+def split_float(_: Any, value: Lanes) -> Any:
+    """A positive normal float as (m, e), where it equals m * 2**e and 1 <= m < 2."""
+    info = np.finfo(value.element.name)
+    bias = int(info.maxexp) - 1
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> ir.Value:
+        floats, integers = arguments[0].type, ir.VectorType(ir.IntType(info.bits), value.width)
+        places, biases, fraction, one = (
+            ir.Constant(integers, [int(number)] * value.width)
+            for number in (info.nmant, bias, (1 << info.nmant) - 1, bias << info.nmant)
+        )
+        bits = builder.bitcast(arguments[0], integers)
+        mantissa = builder.bitcast(builder.or_(builder.and_(bits, fraction), one), floats)
+        exponent = builder.sitofp(builder.sub(builder.lshr(bits, places), biases), floats)
+        return context.make_tuple(builder, signature.return_type, [mantissa, exponent])
+
+    return types.UniTuple(value, 2)(value), emit

@@ -1,0 +1,68 @@
+"""How kernels are compiled, cached, fed and spread over threads."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+# Roughly the vector operations that one core does in the time it takes to wake another.
+_WORK_PER_THREAD = 100_000
+_SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a serial function that releases the GIL, and keep its machine code on disk."""
+    # Numba's cache watches only the kernel's own file, so the name answers for the files that it inlines.
+    function.__qualname__ += f"_{_SOURCE_DIGEST[:12]}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+        compiled.enable_caching()
+    return compiled
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.contiguous().numpy(force=True)
+
+
+def aligned_array(*shape: int, dtype: torch.dtype) -> np.ndarray:
+    """Uninitialised memory from torch, which aligns it to cache lines where numpy doesn't."""
+    return torch.empty(shape, dtype=dtype, device="cpu").numpy()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sbhmm")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def worker_count(jobs: int, work: int) -> int:
+    """How many threads pay for `jobs` independent jobs that take `work` vector operations in all."""
+    return max(1, min(torch.get_num_threads(), jobs, work // _WORK_PER_THREAD))
+
+
+def run_workers(worker: Callable[[int], None], count: int) -> None:
+    """Call `worker(0)` to `worker(count - 1)` at once.
+
+    Numba's own `parallel=True` would ignore `torch.set_num_threads` and kill forked DataLoader workers.
+    """
+    others = [_pool().submit(worker, index) for index in range(1, count)]
+    worker(0)
+    for other in others:
+        other.result()

@@ -1,0 +1,93 @@
+"""The recursion as torch operators, with gradients taken from occupancies instead of a taped loop.
+
+Every operator takes emissions `(batch, bands, frames, states)`. The other arguments have a row for each item or
+one for all, then the bands.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sbhmm.functional.cpu import sequences
+from sbhmm.functional.cpu.sequences import Trace
+
+_INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor final, Tensor lengths, Tensor merges"
+# `torch.library.custom_op` would import the compiler on its first call, which takes over a second.
+_library = torch.library.Library("sbhmm", "DEF")
+_library.define(f"recursion({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
+_library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor)")
+
+
+def _like(array: np.ndarray, tensor: Tensor) -> Tensor:
+    return torch.from_numpy(array).view(tensor.shape).to(tensor)
+
+
+def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    """Scores, with the best paths under max or the posteriors under log-sum-exp."""
+    maximise = others[-1]
+    results = sequences.run(Trace.PATHS if maximise else Trace.POSTERIORS, None, emissions, *others)
+    trace = torch.from_numpy(results.paths).to(emissions.device) if maximise else _like(results.occupancies, emissions)
+    return torch.from_numpy(results.scores).to(emissions.device), trace
+
+
+def _recursion_backward(
+    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Occupancies, and the gradients of the transitions and the final weights."""
+    results = sequences.run(Trace.GRADIENTS, gradients, emissions, transitions, initial, final, *others)
+    return (
+        _like(results.occupancies, emissions),
+        _like(results.transition_gradients, transitions),
+        _like(results.final_gradients, final),
+    )
+
+
+def _fake_recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    paths, posteriors = (
+        emissions.new_empty(emissions.shape[:3], dtype=torch.int64),
+        emissions.new_empty(emissions.shape),
+    )
+    return emissions.new_empty(emissions.shape[:1]), paths if others[-1] else posteriors
+
+
+def _fake_recursion_backward(
+    _: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
+) -> tuple[Tensor, ...]:
+    return tuple(tensor.new_empty(tensor.shape) for tensor in (emissions, transitions, final))
+
+
+def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    *tensors, ctx.maximise = inputs
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*output, *tensors)
+
+
+def _backward(ctx: Any, gradients: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    if torch.is_grad_enabled():
+        raise NotImplementedError("the recursions have first derivatives only, so create_graph=True is not supported")
+    if gradients is None:
+        return (None,) * 7
+    scores, occupancies, *inputs = ctx.saved_tensors
+    # A loss may hand an impossible item NaN, which must not reach the parameters that it shares with the others.
+    gradients = gradients.masked_fill(scores == -torch.inf, 0)
+    transitions = final = None
+    if ctx.maximise or ctx.needs_input_grad[1] or ctx.needs_input_grad[3]:
+        occupancies, transitions, final = torch.ops.sbhmm.recursion_backward(gradients, *inputs, ctx.maximise)
+    # A score is the mean over bands.
+    bands = occupancies.shape[1]
+    emissions = occupancies * (gradients / bands)[:, None, None, None]
+    initial = emissions[:, :, :1].sum(2).sum_to_size(inputs[2].shape)
+    transitions, final = (None if counts is None else counts / bands for counts in (transitions, final))
+    return emissions, transitions, initial, final, None, None, None
+
+
+_library.impl("recursion", _recursion, "CompositeExplicitAutograd")
+_library.impl("recursion_backward", _recursion_backward, "CompositeExplicitAutograd")
+torch.library.register_fake("sbhmm::recursion", _fake_recursion, lib=_library)
+torch.library.register_fake("sbhmm::recursion_backward", _fake_recursion_backward, lib=_library)
+torch.library.register_autograd("sbhmm::recursion", _backward, setup_context=_save_for_backward, lib=_library)
+
+recursion = torch.ops.sbhmm.recursion
