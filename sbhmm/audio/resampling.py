@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sbhmm.audio.span import check_rate
+from sbhmm.padding import zero_past
 
 # The filter has about up × down taps. Ratios of the usual rates are exact within this limit.
 MAX_RATIO_TERM = 1_000
@@ -26,14 +27,14 @@ def resample(waveforms: Tensor, lengths: Tensor, rate: int, new_rate: int) -> tu
     """
     up, down = _simple_ratio(rate, new_rate)
     if up == down:
-        return _zero_past(waveforms, lengths), lengths
+        return zero_past(waveforms, lengths), lengths
     new_lengths = (lengths * up + down - 1) // down
     new_width = (waveforms.shape[-1] * up + down - 1) // down
 
     taps, hop, margin = _block_filter(up, down, waveforms.dtype, waveforms.device)
-    padded = pad(_zero_past(waveforms, lengths), (margin, margin + hop))
+    padded = pad(zero_past(waveforms, lengths), (margin, margin + hop))
     resampled = (padded.unfold(-1, len(taps), hop).contiguous() @ taps).flatten(1)
-    return _zero_past(resampled[:, :new_width], new_lengths), new_lengths
+    return zero_past(resampled[:, :new_width], new_lengths), new_lengths
 
 
 def _simple_ratio(rate: int, new_rate: int) -> tuple[int, int]:
@@ -55,8 +56,3 @@ def _block_filter(up: int, down: int, dtype: torch.dtype, device: torch.device) 
         phases = design.kernel[:, 0]
         taps = torch.cat([pad(phases, (shift * down, (repeats - 1 - shift) * down)) for shift in range(repeats)])
         return taps.T.contiguous().to(dtype=dtype, device=device), repeats * down, design.width
-
-
-def _zero_past(waveforms: Tensor, lengths: Tensor) -> Tensor:
-    positions = torch.arange(waveforms.shape[-1], device=waveforms.device)
-    return waveforms.where(positions < lengths.to(waveforms.device)[:, None], 0)
