@@ -1,0 +1,21 @@
+"""The modules that hold parameters, and the model file."""
+
+from sbhmm.models.bank import Bank
+from sbhmm.models.file import FORMAT_VERSION, load_model, save_model
+from sbhmm.models.graph import Graph
+from sbhmm.models.recursions import ForwardBackward, Viterbi
+from sbhmm.models.speaker_model import Description, Origin, Scoring, SpeakerModel
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Bank",
+    "Description",
+    "ForwardBackward",
+    "Graph",
+    "Origin",
+    "Scoring",
+    "SpeakerModel",
+    "Viterbi",
+    "load_model",
+    "save_model",
+]

@@ -1,0 +1,68 @@
+"""Every speaker's HMMs as one table of states."""
+
+from collections.abc import Sequence
+
+import torch
+from jaxtyping import Bool, Int
+from torch import Tensor, nn
+
+from sbhmm.functional import Mixtures
+from sbhmm.models.graph import Graph
+
+
+class Bank(nn.Module):
+    """A left-to-right HMM for each unit (a word) that each speaker has, one row of the parameters to a state.
+
+    Units may differ in their state counts, and a unit that a speaker lacks takes no rows. Parameters are
+    unconstrained, so gradient steps keep them valid. The streams share mixture weights and transitions.
+    """
+
+    enrolled: Bool[Tensor, "speakers units"]
+    state_counts: Int[Tensor, " units"]
+    first_rows: Int[Tensor, "speakers units"]
+
+    def __init__(
+        self,
+        enrolled: Bool[Tensor, "speakers units"],
+        state_counts: Int[Tensor, " units"],
+        mixtures: int,
+        stream_sizes: Sequence[int],
+    ) -> None:
+        super().__init__()
+        self.stream_sizes = tuple(stream_sizes)
+        sizes = (enrolled * state_counts).flatten()
+        self.register_buffer("enrolled", enrolled.clone())
+        self.register_buffer("state_counts", state_counts.clone())
+        self.register_buffer("first_rows", (sizes.cumsum(0) - sizes).view_as(enrolled), persistent=False)
+        rows, dims = int(sizes.sum()), sum(stream_sizes)
+        self.means = nn.Parameter(torch.zeros(rows, mixtures, dims))
+        self.log_variances = nn.Parameter(torch.zeros(rows, mixtures, dims))
+        self.mixture_logits = nn.Parameter(torch.zeros(rows, 1, mixtures))
+        self.stay_logits = nn.Parameter(torch.zeros(rows, 1))
+
+    def speakers_with(self, graph: Graph) -> Int[Tensor, " speakers"]:
+        return self.enrolled[:, graph.units].all(1).nonzero()[:, 0]
+
+    def rows(self, speakers: Int[Tensor, " models"], graph: Graph) -> Int[Tensor, "models nodes"]:
+        """Where each speaker's state for each node is."""
+        if not self.enrolled[speakers[:, None], graph.units].all():
+            raise ValueError("a speaker lacks a unit of the graph")
+        return self.first_rows[speakers[:, None], graph.units] + graph.positions
+
+    def row_units(self) -> Int[Tensor, " rows"]:
+        units = self.enrolled.nonzero()[:, 1]
+        return units.repeat_interleave(self.state_counts[units])
+
+    def mixtures(self, rows: Int[Tensor, "*models states"]) -> Mixtures:
+        log_weights = self.mixture_logits[rows].log_softmax(-1)
+        return Mixtures(self.means[rows], self.log_variances[rows].exp(), log_weights, self.stream_sizes)
+
+    def seed(self, enrolled: Bool[Tensor, "speakers units"]) -> "Bank":
+        """A new bank in which each speaker starts with this bank's first speaker's models."""
+        bank = Bank(enrolled, self.state_counts, self.means.shape[1], self.stream_sizes).to(self.means)
+        speakers, units = enrolled.nonzero().T
+        shifts = self.first_rows[0, units] - bank.first_rows[speakers, units]
+        rows = torch.arange(len(bank.means), device=shifts.device) + shifts.repeat_interleave(self.state_counts[units])
+        for name, parameter in bank.named_parameters():
+            parameter.data.copy_(self.get_parameter(name).data[rows])
+        return bank
