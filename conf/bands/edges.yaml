@@ -1,0 +1,2 @@
+defaults: [full, _self_]
+hz: ???

@@ -1,0 +1,3 @@
+defaults: [full, _self_]
+systems: [4]
+supplement: true

@@ -1,0 +1,2 @@
+kind: fsdd
+path: null # downloaded once

@@ -1,0 +1,2 @@
+kind: manifest
+path: null

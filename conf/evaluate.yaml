@@ -1,0 +1,26 @@
+defaults:
+  - common
+  - _self_
+  - data: null
+  - noise: none
+  - override hydra/job_logging: none
+
+model_path: null # the newest under ./runs
+out_dir: null # a new folder under ./runs
+snr: 10 # dB, or a list
+seed: 0 # of the noise
+device: auto
+
+# Null keeps the model's own.
+data:
+  kind: null
+  path: null
+scoring:
+  normalisation: null
+  cohort: null
+  must_finish: null
+
+# These come from the model. Where given, they must agree with it.
+task: null
+recipe: null
+bands: null

@@ -1,0 +1,2 @@
+kind: files
+path: null

@@ -1,0 +1,70 @@
+"""Running a command under Hydra, with paths taken as typed and mistakes reported in one line."""
+
+import os
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+import hydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from sbhmm.errors import InputError
+
+_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|\w+\.path))=(.+)", re.DOTALL)
+
+
+def launch(name: str, config_dir: Path | None = None) -> None:
+    """Run a command once, or once for each job of a sweep. Configs come from the installed package by default."""
+
+    def job(config: DictConfig) -> None:
+        try:
+            # Imported this late so that help and mistyped options don't wait for torch.
+            import_module(f"sbhmm.cli.{name}").run(config)
+        except (InputError, OmegaConfBaseException) as error:
+            _fail(str(error).split("\n    full_key")[0])
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+    sweeping = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(sys.argv)
+    options = sorted(sys.argv[1:], key=lambda option: option in ("-m", "--multirun"))
+    sys.argv[1:] = [_quote_paths(option, sweeping) for option in options]
+    # Hydra then leaves its errors to us.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    config_path = str(config_dir.resolve()) if config_dir else "pkg://sbhmm.conf"
+    try:
+        hydra.main(config_path, name, version_base="1.3")(job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        _fail(_explain(error))
+
+
+def _quote_paths(option: str, sweeping: bool) -> str:
+    """Hydra's grammar rejects brackets, commas and most scripts. In a sweep, commas and `${...}` keep their meaning."""
+    match = _PATH_OPTION.fullmatch(option)
+    if not match or match[2] == "null" or (match[2][0] in "'\"" and match[2][0] == match[2][-1]):
+        return option
+    paths = match[2].split(",") if sweeping else [re.sub(r"(\\*)\$\{", r"\1\1\\${", match[2])]
+    return f"{match[1]}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+
+
+def _explain(error: Exception) -> str:
+    first_line = str(error).splitlines()[0]
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, choice = error.missing_cfg_file.rpartition("/")
+        return f"{group}={choice} is unknown: choose from {', '.join(error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"can't read the option {error.override}: write it as name=value"
+    if unknown := re.match(r"Could not override '(.*)'", first_line):
+        return f"there is no option {unknown[1]} here: add --help to list the options"
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", first_line):
+        return f"{ambiguous[1]} has several values: add -m to sweep over them, or write a list as 'snr=[0,10]'"
+    return first_line
+
+
+def _fail(message: str) -> NoReturn:
+    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    raise SystemExit(2)

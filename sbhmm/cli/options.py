@@ -1,0 +1,31 @@
+"""From Hydra's untyped configs to checked records."""
+
+from typing import Literal, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+from omegaconf import DictConfig, OmegaConf
+
+from sbhmm.errors import InputError
+
+Record = TypeVar("Record")
+
+
+def parse_options(config: DictConfig, record: type[Record]) -> Record:
+    try:
+        return msgspec.convert(OmegaConf.to_container(config, resolve=True), record)
+    except msgspec.ValidationError as error:
+        if isinstance(error.__cause__, InputError):
+            raise error.__cause__ from None
+        problem, _, place = str(error).partition(" - at `$.")
+        option = place.rstrip("`").partition("[")[0]
+        value = OmegaConf.select(config, option)
+        if choices := _choices(record, option):
+            raise InputError(f"{option}={value} is unknown: choose from {', '.join(choices)}") from None
+        raise InputError(f"{option}={value} is not valid: {problem[0].lower()}{problem[1:]}") from None
+
+
+def _choices(record: type, option: str) -> tuple[str, ...]:
+    hint = record
+    for name in option.split("."):
+        hint = get_type_hints(hint).get(name, object)
+    return next((get_args(each) for each in (hint, *get_args(hint)) if get_origin(each) is Literal), ())
