@@ -4,6 +4,7 @@ defaults:
   - data: null
   - noise: none
   - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 model_path: null # the newest under ./runs
 out_dir: null # a new folder under ./runs

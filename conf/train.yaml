@@ -5,6 +5,7 @@ defaults:
   - bands: msbsa_2_4
   - recipe: paper
   - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 task: verify
 model_path: null # a new folder under ./runs

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sbhmm.audio.span import check_rate
-from sbhmm.padding import zero_past
+from sbhmm.ragged import zero_past
 
 # The filter has about up × down taps. Ratios of the usual rates are exact within this limit.
 MAX_RATIO_TERM = 1_000

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sbhmm.estimation.takes import Takes
 from sbhmm.functional import forward_backward, gaussian_log_densities, viterbi
 from sbhmm.models import Bank
-from sbhmm.padding import zero_past
+from sbhmm.ragged import zero_past
 
 Alignment = Literal["flat", "hard", "soft"]
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from sbhmm.models import Bank, Graph
-from sbhmm.padding import similar_lengths
+from sbhmm.ragged import similar_lengths
 
 # Frames times states in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
 _BATCH_CELLS = 64_000

@@ -75,7 +75,7 @@ def run_trials(
                 duplicates[test.id] = f"{test.source}: the same audio as the training take {twin}"
             else:
                 fresh[order[place]] = clip
-        for trials in results:
+        for trials in results if fresh else ():
             _score_clips(trials, fresh, model, scorers)
     return results
 
@@ -95,14 +95,15 @@ def _score_clips(trials: Trials, clips: dict[int, Clip], model: SpeakerModel, sc
     """Fill in the rows of `trials` that `clips` has audio for."""
     tests, condition = trials.utterances, trials.condition
     heard = [condition.noise.apply(clip, tests[row].id, condition.snr_db) for row, clip in clips.items()]
-    features = dict(zip(clips, extract(model.front_end, heard), strict=True))
-    for phrase, rows in groupby(clips, key=lambda row: tests[row].text):
-        scorer, usable = scorers[phrase], []
-        columns = scorer.speakers.numpy()
-        for row in rows:
-            if problem := shortfall(clips[row], features[row], scorer.frames_needed):
-                trials.unscorable[tests[row].id] = f"{tests[row].source}: {problem}"
-                trials.scores[row, columns] = LOWEST_SCORE
-            else:
-                usable.append(row)
-        trials.scores[np.array(usable, dtype=int)[:, None], columns] = scorer([features[row] for row in usable]).numpy()
+    features = extract(model.front_end, heard)
+    frame_counts = features.lengths.tolist()
+    rows = list(clips)
+    for phrase, group in groupby(range(len(rows)), key=lambda place: tests[rows[place]].text):
+        scorer, places = scorers[phrase], list(group)
+        scores = scorer(features.select(places)).numpy()
+        for own, place in zip(scores, places, strict=True):
+            test = tests[rows[place]]
+            if problem := shortfall(clips[rows[place]], frame_counts[place], scorer.frames_needed):
+                trials.unscorable[test.id] = f"{test.source}: {problem}"
+                own[:] = LOWEST_SCORE
+        trials.scores[np.array(rows)[places, None], scorer.speakers.numpy()] = scores

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
 from sbhmm.audio import Clip
 from sbhmm.data import Utterance
 from sbhmm.features.front_end import FrontEnd
-from sbhmm.padding import similar_lengths
+from sbhmm.ragged import Ragged, similar_lengths
 
 # A batch's spectra stay in the processor's cache, and a chunk's clips take 32 MB.
 _BATCH_SAMPLES = 400_000
 _CHUNK_SAMPLES = 8_000_000
+# Unscaled 32-bit samples pass. Much more would overflow a float32 power spectrum.
+_LOUDEST = 1e10
 
 
 def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, list[Clip]]]:
@@ -31,12 +31,12 @@ def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, lis
 
 
 @torch.no_grad()
-def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> list[Float[Tensor, "frames dims"]]:
+def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Ragged:
     """Each clip's features, computed in batches of one rate and similar lengths."""
     by_rate = defaultdict(list)
     for index, clip in enumerate(clips):
         by_rate[clip.rate].append(index)
-    features: dict[int, Tensor] = {}
+    parts, order = [], []
     for rate, indices in by_rate.items():
         for batch in similar_lengths([len(clips[index].samples) for index in indices], _BATCH_SAMPLES):
             members = [indices[place] for place in batch]
@@ -44,17 +44,18 @@ def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> list[Float[Tensor, "f
             waveforms = np.zeros((len(members), max(lengths)), np.float32)
             for row, index, length in zip(waveforms, members, lengths, strict=True):
                 row[:length] = clips[index].samples
-            values, counts = front_end(torch.from_numpy(waveforms), rate, torch.tensor(lengths))
-            features |= {index: row[:count] for index, row, count in zip(members, values, counts.tolist(), strict=True)}
-    return [features[index] for index in range(len(clips))]
+            parts.append(Ragged.from_padded(*front_end(torch.from_numpy(waveforms), rate, torch.tensor(lengths))))
+            order += members
+    return Ragged.join(parts).select(torch.tensor(order).argsort())
 
 
-def shortfall(clip: Clip, features: Float[Tensor, "frames dims"], frames_needed: int) -> str | None:
+def shortfall(clip: Clip, frames: int, frames_needed: int) -> str | None:
     """Why a clip has too little speech to use, if it has."""
-    if len(features) < frames_needed:
-        return f"too short: {clip.seconds:.3f} s gives {len(features)} frames, and it needs {frames_needed}"
-    if clip.samples.min() == clip.samples.max():
+    if frames < frames_needed:
+        return f"too short: {clip.seconds:.3f} s gives {frames} frames, and it needs {frames_needed}"
+    lowest, highest = clip.samples.min(), clip.samples.max()
+    if lowest == highest:
         return "it is digital silence"
-    if not np.isfinite(features.numpy()).all():
-        return "its samples are far beyond full scale"
+    if max(-lowest, highest) > _LOUDEST:
+        return f"it is not sound: its samples reach {max(-lowest, highest):.0e} times full scale"
     return None

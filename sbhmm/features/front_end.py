@@ -12,7 +12,7 @@ from sbhmm.errors import require
 from sbhmm.features.bands import Bands, Stream
 from sbhmm.features.cepstra import BandCepstra
 from sbhmm.features.spectra import Filterbank, PowerSpectrum, davis_mermelstein
-from sbhmm.padding import zero_past
+from sbhmm.ragged import zero_past
 
 Kind = Literal["mfcc", "mfbo"]
 

@@ -25,23 +25,24 @@ class TrialScores(NamedTuple):
 
 
 def score_trials(
-    features: Float[Tensor, "utterances frames dims"],
-    lengths: Int[Tensor, " utterances"] | None,
+    features: Float[Tensor, "frames dims"],
+    lengths: Int[Tensor, " utterances"],
     mixtures: Mixtures,
     topology: Topology,
-    exponents: Float[Tensor, "#utterances #frames streams"],
-    floors: Float[Tensor, "#utterances #frames streams"] | None = None,
-    merge: Bool[Tensor, "#utterances frames"] | None = None,
+    exponents: Float[Tensor, "#frames streams"],
+    floors: Float[Tensor, "#frames streams"] | None = None,
+    merge: Bool[Tensor, " frames"] | None = None,
     path_emissions: bool = False,
 ) -> TrialScores:
     """Viterbi scores in float64, where a frame scores Σ over streams of exponent × max(log-likelihood, floor).
 
-    `mixtures` has a leading axis of speakers, or of utterances and speakers if the Gaussians move for each
-    utterance. `merge` is as for `subband_viterbi`. `path_emissions` also sums the emissions alone along the best
-    paths. There are no gradients here: for those, pass `stream_log_likelihoods` to `viterbi`.
+    The utterances lie end to end along the frame axis. `mixtures` has a leading axis of speakers, or of utterances
+    and speakers if the Gaussians move for each utterance. `merge` is as for `subband_viterbi`. `path_emissions` also
+    sums the emissions alone along the best paths. There are no gradients here: for those, pass
+    `stream_log_likelihoods` to `viterbi`.
     """
-    features = as_real("features", features.detach(), ("utterances", "frames", "dims"))
-    count, frames, dims = features.shape
+    features = as_real("features", features.detach(), ("frames", "dims"))
+    (frames, dims), count = features.shape, len(lengths)
     streams = len(mixtures.stream_sizes)
     if sum(mixtures.stream_sizes) != dims or min(mixtures.stream_sizes) < 1:
         raise ValueError(f"streams of sizes {mixtures.stream_sizes} don't divide features of {dims} dims")
@@ -49,15 +50,11 @@ def score_trials(
     if bands not in (1, streams):
         raise ValueError(f"transitions must have 1 band or one for each of the {streams} streams, not {bands}")
     lengths = as_lengths(lengths, count, frames)
-    if count and not 0 <= lengths.min() <= lengths.max() <= frames:
-        raise ValueError(f"lengths must lie between 0 and the number of frames, {frames}")
+    if (lengths < 0).any() or lengths.sum() != frames:
+        raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
 
     def checked(name: str, values: Tensor, *shape: int, exact: int = 1) -> Tensor:
         return as_rows(name, values.detach().to(features.dtype), shape, exact)
-
-    def per_frame(name: str, values: Tensor) -> Tensor:
-        varies = values.ndim > 1 and values.shape[-2] != 1
-        return checked(name, values, count, frames if varies else 1, streams)
 
     components = mixtures.means.shape[-2]
     means = checked("means", mixtures.means, count, speakers, states, components, dims, exact=4)
@@ -71,9 +68,9 @@ def score_trials(
         checked("transitions", topology.transitions, speakers, bands, states, states, exact=4),
         checked("initial", topology.initial, speakers, bands, states).expand(speakers, -1, -1),
         checked("final", topology.final, speakers, bands, states).expand(speakers, -1, -1),
-        per_frame("exponents", exponents),
-        per_frame("floors", torch.full((streams,), -torch.inf) if floors is None else floors),
-        as_merges(merge, count, frames),
+        checked("exponents", exponents, frames, streams),
+        checked("floors", torch.full((streams,), -torch.inf) if floors is None else floors, frames, streams),
+        as_merges(merge, 1, frames)[0],
         path_emissions,
     )
     scores = torch.from_numpy(results).to(features.device)

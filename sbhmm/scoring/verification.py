@@ -1,19 +1,14 @@
 """Scoring utterances of one phrase against everyone who enrolled it."""
 
-from collections.abc import Sequence
-
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from sbhmm.errors import require
 from sbhmm.functional import score_trials
 from sbhmm.models import Scoring, SpeakerModel
-from sbhmm.padding import similar_lengths
+from sbhmm.ragged import Ragged
 from sbhmm.scoring.cohort import cohort_mean
-
-_BATCH_FRAMES = 200_000
 
 
 class PhraseScorer:
@@ -33,27 +28,24 @@ class PhraseScorer:
     def frames_needed(self) -> int:
         return len(self.graph.units)
 
-    def __call__(self, utterances: Sequence[Float[Tensor, "frames dims"]]) -> Float[Tensor, "utterances speakers"]:
-        """Log-likelihood per frame, less the cohort's. No score depends on another utterance."""
-        scores = torch.empty(len(utterances), len(self.speakers), dtype=torch.float64)
-        lengths = [features.shape[0] for features in utterances]
-        for batch in similar_lengths(lengths, _BATCH_FRAMES):
-            padded = pad_sequence([utterances[index] for index in batch], batch_first=True)
-            scores[batch] = self.score_batch(padded, torch.tensor([lengths[index] for index in batch]))
-        return scores
-
     @torch.no_grad()
-    def score_batch(self, features: Tensor, lengths: Tensor) -> Float[Tensor, "utterances speakers"]:
+    def __call__(self, features: Ragged) -> Float[Tensor, "utterances speakers"]:
+        """Log-likelihood per frame, less the cohort's. No score depends on another utterance."""
         bank, normalisation = self.model.bank, self.scoring.normalisation
         rows = bank.rows(self.speakers, self.graph)
         topology = self.graph.topology(bank.stay_logits[rows], self.scoring.must_finish)
         exponents = torch.tensor([stream.exponent for stream in self.model.description.features.streams])
         scores, path_emissions = score_trials(
-            features, lengths, bank.mixtures(rows), topology, exponents, path_emissions=normalisation == "dbsw"
+            features.values,
+            features.lengths,
+            bank.mixtures(rows),
+            topology,
+            exponents,
+            path_emissions=normalisation == "dbsw",
         )
         if normalisation != "raw":
             # DBSW's offsets (eq. 16) are the same in every state, so they add up outside the recursion.
             scores = scores - cohort_mean(
                 scores if path_emissions is None else path_emissions, scores, self.scoring.cohort
             )
-        return scores / lengths[:, None]
+        return scores / features.lengths[:, None]

@@ -30,9 +30,9 @@ def read_training_set(utterances: Sequence[Utterance], front_end: FrontEnd) -> T
 
     training_set, problems = TrainingSet(chosen, [], {}), []
     for places, clips in read_in_chunks(chosen):
-        for place, clip, features in zip(places, clips, extract(front_end, clips), strict=True):
+        for place, clip, features in zip(places, clips, extract(front_end, clips).split(), strict=True):
             take = chosen[place]
-            if problem := shortfall(clip, features, _FRAMES_PER_WORD * len(take.text.split())):
+            if problem := shortfall(clip, len(features), _FRAMES_PER_WORD * len(take.text.split())):
                 problems.append(f"{take.source}: {problem}")
             training_set.features.append(features)
             training_set.fingerprints[clip.fingerprint()] = str(take.source)

@@ -21,11 +21,11 @@ _FRAMES = 4
 
 
 class _Utterances(NamedTuple):
-    features: np.ndarray  # utterances, frames, dims
-    lengths: np.ndarray  # utterances
-    exponents: np.ndarray  # utterances or 1, frames or 1, streams
-    floors: np.ndarray  # utterances or 1, frames or 1, streams
-    merges: np.ndarray  # utterances or 1, frames
+    starts: np.ndarray  # utterances + 1
+    features: np.ndarray  # frames, dims
+    exponents: np.ndarray  # frames or 1, streams
+    floors: np.ndarray  # frames or 1, streams
+    merges: np.ndarray  # frames
 
 
 class _Models(NamedTuple):
@@ -128,14 +128,16 @@ def _score_utterances(
     x = scratch.frames
 
     for utterance in chosen:
-        frames = utterances.lengths[utterance]
+        start = utterances.starts[utterance]
+        frames = utterances.starts[utterance + 1] - start
         lengths = filled(flows[0], frames)
+        features, merging = utterances.features[start:], utterances.merges[start:]
         for frame in range(frames):
             for dim in range(x.shape[1]):
-                x[frame, dim] = utterances.features[utterance, frame, dim] - models.centre[dim]
-            merges[frame] = filled(lengths, utterances.merges[min(utterance, len(utterances.merges) - 1), frame])
-        exponents = utterances.exponents[min(utterance, len(utterances.exponents) - 1)]
-        floors = utterances.floors[min(utterance, len(utterances.floors) - 1)]
+                x[frame, dim] = features[frame, dim] - models.centre[dim]
+            merges[frame] = filled(lengths, merging[frame])
+        exponents = utterances.exponents[min(start, len(utterances.exponents) - 1) :]
+        floors = utterances.floors[min(start, len(utterances.floors) - 1) :]
         own = min(utterance, len(affine) - 1)
         for block in range(len(weights)):
             _emit(
@@ -198,7 +200,7 @@ def run(
     path_emissions: bool,
 ) -> np.ndarray:
     """Scores as `(1, utterances, speakers)`, or `(2, ...)` with the emissions along the best paths."""
-    count, _, dims = features.shape
+    count, (frames, dims) = len(lengths), features.shape
     speakers, bands, states = initial.shape
     dtype, width = features.dtype, register_width(features.dtype)
     matrices = as_array(transitions)
@@ -206,10 +208,11 @@ def run(
     weights = np.concatenate([matrices.reshape(speakers, bands, -1).take(places, axis=2), as_array(final)], axis=2)
     gaussians = as_array(means), as_array(variances), as_array(log_weights)
     models = _pack_models(*gaussians, stream_sizes, as_array(initial), weights, dtype)
-    utterances = _Utterances(*map(as_array, (features, lengths, exponents, floors, merges)))
+    sizes = as_array(lengths)
+    utterances = _Utterances(np.append(0, sizes.cumsum()), *map(as_array, (features, exponents, floors, merges)))
     results = np.empty((1 + path_emissions, count, len(models.weights), width))
-    capacity = int(utterances.lengths.max(initial=0)) + _FRAMES
-    workers = worker_count(count, int(utterances.lengths.sum()) * models.affine[0].size // width)
+    capacity = int(sizes.max(initial=0)) + _FRAMES
+    workers = worker_count(count, frames * models.affine[0].size // width)
 
     def work(worker: int) -> None:
         scratch = _Scratch(
