@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import torch
 from jaxtyping import Float, Int
@@ -22,17 +24,45 @@ class Ragged:
         return cls(values[torch.arange(values.shape[1], device=lengths.device) < lengths[:, None]], lengths)
 
     @classmethod
+    def from_sequences(cls, sequences: Sequence[Tensor]) -> "Ragged":
+        return cls(torch.cat(list(sequences)), torch.tensor([len(each) for each in sequences]))
+
+    @classmethod
     def join(cls, parts: Sequence["Ragged"]) -> "Ragged":
         return cls(torch.cat([part.values for part in parts]), torch.cat([part.lengths for part in parts]))
 
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @cached_property
+    def starts(self) -> Int[Tensor, " sequences"]:
+        return self.lengths.cumsum(0) - self.lengths
+
+    @cached_property
+    def owners(self) -> Int[Tensor, " steps"]:
+        """The sequence that each step is in."""
+        return torch.repeat_interleave(self.lengths)
+
+    @cached_property
+    def times(self) -> Int[Tensor, " steps"]:
+        """Each step's place in its sequence."""
+        return torch.arange(len(self.values)) - self.starts[self.owners]
+
+    def reduce(self, how: Literal["sum", "mean", "amin", "amax"], values: Tensor | None = None) -> Tensor:
+        """One result for each sequence, of its own values or of others with a row for each step. 0 if it is empty."""
+        values = self.values if values is None else values
+        owners = self.owners.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        return values.new_zeros(len(self), *values.shape[1:]).scatter_reduce(0, owners, values, how, include_self=False)
+
+    def neighbours(self, offset: int) -> Tensor:
+        """The values `offset` steps on, repeating each sequence's first and last."""
+        times = (self.times + offset).clamp(min=0).minimum(self.lengths[self.owners] - 1)
+        return self.values.index_select(0, self.starts[self.owners] + times)
+
     def select(self, indices: Sequence[int] | Tensor) -> "Ragged":
         indices = torch.as_tensor(indices, dtype=torch.int64)
         lengths = self.lengths[indices]
-        shifts = self.lengths.cumsum(0)[indices] - lengths.cumsum(0)
-        steps = shifts.repeat_interleave(lengths)
+        steps = (self.starts[indices] - lengths.cumsum(0) + lengths).repeat_interleave(lengths)
         return Ragged(self.values.index_select(0, steps + torch.arange(len(steps))), lengths)
 
     def split(self) -> tuple[Tensor, ...]:

@@ -1,60 +1,66 @@
-"""Training takes in padded batches, each tied to the rows of the bank that it trains."""
+"""Takes in padded batches, each tied to the rows of the bank that its graph visits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from sbhmm.models import Bank, Graph
-from sbhmm.ragged import similar_lengths
+from sbhmm.ragged import Ragged
 
-# Frames times states in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
-_BATCH_CELLS = 64_000
+# Frames times nodes in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
+_BATCH_CELLS = 128_000
 
 
 class Takes(NamedTuple):
+    """`frames` says where each frame was in the features that the batch was cut from."""
+
     features: Float[Tensor, "takes frames dims"]
     lengths: Int[Tensor, " takes"]
     rows: Int[Tensor, "takes nodes"]
     graph: Graph
+    frames: Int[Tensor, "takes frames"]
 
 
 def batch_takes(
-    bank: Bank,
-    features: Sequence[Float[Tensor, "frames dims"]],
-    speakers: Sequence[int],
-    transcripts: Sequence[Sequence[int]],
+    bank: Bank, features: Ragged, graphs: Sequence[Graph], speakers: Int[Tensor, " takes"] | None = None
 ) -> list[Takes]:
-    """Batch takes, each spoken by one of the bank's speakers and transcribed as a string of its units.
+    """Batch takes, each with a graph and one of the bank's speakers: by default the first.
 
-    A take with fewer frames than states has its frames repeated, so that one quick take neither drops out nor
-    limits the state count for everybody.
+    A take too short for its graph has its frames repeated, so that one quick take neither drops out nor limits the
+    state count for everybody. Takes of one text should share a graph object.
     """
-    if not all(map(len, features)) or not all(map(len, transcripts)):
-        raise ValueError("every take needs at least one frame and one unit")
-    state_counts = bank.state_counts.tolist()
-    graphs = {units: Graph.chain(units, state_counts) for units in set(map(tuple, transcripts))}
-    # Chains of one length differ only in their rows, so a batch of them needs no padding but for frames.
-    by_size: dict[int, list[int]] = {}
-    for index, units in enumerate(transcripts):
-        by_size.setdefault(len(graphs[tuple(units)].units), []).append(index)
+    if len(graphs) != len(features) or not features.lengths.all():
+        raise ValueError("every take needs a graph and at least one frame")
+    speakers = torch.zeros_like(features.lengths) if speakers is None else speakers
+    distinct = list({id(graph): graph for graph in graphs}.values())
+    numbers = {id(graph): number for number, graph in enumerate(distinct)}
+    kinds = torch.tensor([numbers[id(graph)] for graph in graphs], dtype=torch.int64)
+    nodes, fewest = torch.tensor([(len(each.units), int(each.fewest_frames)) for each in distinct]).view(-1, 2)[kinds].T
+    lengths = features.lengths.maximum(fewest)
 
     batches = []
-    for nodes, indices in by_size.items():
-        stretched = [_stretch(features[index], nodes) for index in indices]
-        for batch in similar_lengths([len(take) for take in stretched], _BATCH_CELLS // nodes):
-            members = [indices[place] for place in batch]
-            graph = Graph.stack([graphs[tuple(transcripts[index])] for index in members])
-            padded = pad_sequence([stretched[place] for place in batch], batch_first=True)
-            lengths = torch.tensor([len(stretched[place]) for place in batch])
-            batches.append(
-                Takes(padded, lengths, bank.rows(torch.tensor([speakers[i] for i in members]), graph), graph)
-            )
+    for members in map(torch.tensor, _similar_sizes(nodes.tolist(), lengths.tolist())):
+        present, places = kinds[members].unique(return_inverse=True)
+        graph = Graph(*(part[places] for part in Graph.stack([distinct[kind] for kind in present.tolist()])))
+        stretched = lengths[members, None]
+        times = torch.arange(int(stretched.max())).minimum(stretched - 1)
+        frames = features.starts[members, None] + times * features.lengths[members, None] // stretched
+        batches.append(Takes(features.values[frames], stretched[:, 0], bank.rows(speakers[members], graph), graph, frames))
     return batches
 
 
-def _stretch(take: Tensor, frames: int) -> Tensor:
-    return take if len(take) >= frames else take[torch.arange(frames) * len(take) // frames]
+def _similar_sizes(nodes: list[int], lengths: list[int]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    longest = 0
+    for index in sorted(range(len(nodes)), key=lambda index: (nodes[index], lengths[index])):
+        # A take costs its frames and its matrix of transitions.
+        longest = max(longest, lengths[index] + nodes[index])
+        if batch and (len(batch) + 1) * longest * nodes[index] > _BATCH_CELLS:
+            yield batch
+            batch, longest = [], lengths[index] + nodes[index]
+        batch.append(index)
+    if batch:
+        yield batch

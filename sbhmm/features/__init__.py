@@ -1,8 +1,11 @@
-"""Filterbank outputs and cepstra for any band system, as differentiable batched modules."""
+"""Filterbank outputs, cepstra and linear prediction for any band system, as differentiable batched modules."""
 
 from sbhmm.features.bands import Bands, Stream
 from sbhmm.features.cepstra import BandCepstra, band_basis
-from sbhmm.features.front_end import Analysis, Features, FeatureSettings, FrontEnd
+from sbhmm.features.extraction import Speech, extract
+from sbhmm.features.front_end import Features, FrontEnd
+from sbhmm.features.linear_prediction import PredictiveCepstra, SelectiveLinearPrediction, levinson
+from sbhmm.features.settings import Analysis, FeatureSettings
 from sbhmm.features.spectra import Filterbank, PowerSpectrum, davis_mermelstein
 
 __all__ = [
@@ -14,7 +17,12 @@ __all__ = [
     "Filterbank",
     "FrontEnd",
     "PowerSpectrum",
+    "PredictiveCepstra",
+    "SelectiveLinearPrediction",
+    "Speech",
     "Stream",
     "band_basis",
     "davis_mermelstein",
+    "extract",
+    "levinson",
 ]

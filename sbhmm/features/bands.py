@@ -7,6 +7,9 @@ from itertools import pairwise
 
 from sbhmm.errors import require
 
+# Its edges in Hz, and the coefficients that it keeps.
+_Band = tuple[float, float, tuple[int, ...]]
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -36,7 +39,8 @@ class Bands:
 
     `supplement` adds the full-band cepstra that no band accounts for, with 1 − `alpha` of the weight. `beta` shares
     out the rest among the systems. `g` (one a system) and `h` (one a stream) weigh training, as in eq. A.10, with
-    the supplement last. `coefficients` chooses the cepstra that a system's bands keep.
+    the supplement last. `coefficients` chooses the cepstra that a system's bands keep. With `search`, training
+    chooses up to that many bands, with edges from among `hz`.
     """
 
     systems: tuple[int, ...] = (1,)
@@ -47,6 +51,7 @@ class Bands:
     g: tuple[float, ...] | None = None
     h: tuple[float, ...] | None = None
     coefficients: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    search: int = 0
 
     def __post_init__(self) -> None:
         distinct = len(set(self.systems)) == len(self.systems)
@@ -56,6 +61,7 @@ class Bands:
             rising = len(self.hz) > 1 and self.hz[0] >= 0 and all(low < high for low, high in pairwise(self.hz))
             require(rising, f"bands.hz must list two or more rising edges from 0 Hz up, not {list(self.hz)}")
             require(self.systems == (1,) and not self.supplement, "bands.hz can't go with systems or a supplement")
+        require(self.search >= 0 and (self.hz or not self.search), "bands.search needs edges to try, in bands.hz")
         for system, kept in self.coefficients.items():
             require(system in self._sizes, f"bands.coefficients names system {system}, which isn't in use")
             valid = kept and min(kept) >= 0 and len(set(kept)) == len(kept)
@@ -68,7 +74,7 @@ class Bands:
     @property
     def name(self) -> str:
         if self.hz is not None:
-            return "edges"
+            return "search" if self.search else "edges"
         if len(self.systems) == 1:
             return "full" if self.systems == (1,) else f"{'ssfcs' if self.supplement else 'sb'}_{self.systems[0]}"
         first, last = self.systems[0], self.systems[-1]
@@ -79,6 +85,26 @@ class Bands:
         """Lay the bands over a filterbank. They keep cepstra up to a full-band `order`, or all filter outputs."""
         require(order or not self.supplement, "a supplement is made of cepstra: use features.kind=mfcc or other bands")
         systems = [self._system(size, centres_hz, nyquist_hz, order) for size in self._sizes]
+        return self._weighted(systems, nyquist_hz, order)
+
+    def predictive_streams(self, nyquist_hz: float, order: int, band_order: int) -> tuple[Stream, ...]:
+        """Bands for linear prediction, of equal width in Hz. Each keeps as many cepstra as its order."""
+        require(
+            len(self.systems) == 1 and not self.supplement,
+            "SSFCS and MSBSA are not defined for LP features: choose bands=full, sb_N or edges, or features.kind=mfcc",
+        )
+        require(not self.coefficients, "bands.coefficients can't go with LP features: set features.lp_band_order")
+        size = self._sizes[0]
+        edges = self._edges(nyquist_hz) or [nyquist_hz * edge / size for edge in range(size + 1)]
+        kept = tuple(range(1, 1 + (order if list(edges) == [0, nyquist_hz] else band_order)))
+        return self._weighted([[(float(low), float(high), kept) for low, high in pairwise(edges)]], nyquist_hz, None)
+
+    def _edges(self, nyquist_hz: float) -> tuple[float, ...]:
+        for edge in self.hz or ():
+            require(edge <= nyquist_hz, f"the edge at {edge:g} Hz is above the Nyquist frequency, {nyquist_hz:g} Hz")
+        return self.hz or ()
+
+    def _weighted(self, systems: list[list[_Band]], nyquist_hz: float, order: int | None) -> tuple[Stream, ...]:
         shares = _weights("beta", self.beta, len(systems), "systems")
         shares = [share / sum(shares) for share in shares]
         if order and self.supplement:
@@ -95,13 +121,9 @@ class Bands:
             for band in system
         )
 
-    def _system(
-        self, size: int, centres_hz: Sequence[float], nyquist_hz: float, order: int | None
-    ) -> list[tuple[float, float, tuple[int, ...]]]:
-        spans = _equal_spans(size, centres_hz, nyquist_hz) if self.hz is None else list(pairwise(self.hz))
+    def _system(self, size: int, centres_hz: Sequence[float], nyquist_hz: float, order: int | None) -> list[_Band]:
         bands = []
-        for low, high in spans:
-            require(high <= nyquist_hz, f"the edge at {high:g} Hz is above the Nyquist frequency, {nyquist_hz:g} Hz")
+        for low, high in list(pairwise(self._edges(nyquist_hz))) or _equal_spans(size, centres_hz, nyquist_hz):
             filters = sum(low <= centre < high for centre in centres_hz)
             if order is None:
                 kept = tuple(range(filters))

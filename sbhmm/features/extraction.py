@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sbhmm.audio import Clip
 from sbhmm.data import Utterance
@@ -16,6 +18,25 @@ _BATCH_SAMPLES = 400_000
 _CHUNK_SAMPLES = 8_000_000
 # Unscaled 32-bit samples pass. Much more would overflow a float32 power spectrum.
 _LOUDEST = 1e10
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Utterances' features, and the filterbank's log energies, from which noise and phones are found."""
+
+    features: Ragged
+    log_energies: Ragged
+
+    @classmethod
+    def join(cls, parts: Sequence["Speech"]) -> "Speech":
+        return cls(Ragged.join([part.features for part in parts]), Ragged.join([part.log_energies for part in parts]))
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.features.lengths
+
+    def select(self, indices: Sequence[int] | Tensor) -> "Speech":
+        return Speech(self.features.select(indices), self.log_energies.select(indices))
 
 
 def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, list[Clip]]]:
@@ -31,7 +52,7 @@ def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, lis
 
 
 @torch.no_grad()
-def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Ragged:
+def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Speech:
     """Each clip's features, computed in batches of one rate and similar lengths."""
     by_rate = defaultdict(list)
     for index, clip in enumerate(clips):
@@ -44,9 +65,12 @@ def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Ragged:
             waveforms = np.zeros((len(members), max(lengths)), np.float32)
             for row, index, length in zip(waveforms, members, lengths, strict=True):
                 row[:length] = clips[index].samples
-            parts.append(Ragged.from_padded(*front_end(torch.from_numpy(waveforms), rate, torch.tensor(lengths))))
+            power, frame_counts = front_end.power_spectra(torch.from_numpy(waveforms), rate, torch.tensor(lengths))
+            log_energies = front_end.filterbank(power)
+            padded = front_end.coefficients(power, log_energies), log_energies
+            parts.append(Speech(*(Ragged.from_padded(values, frame_counts) for values in padded)))
             order += members
-    return Ragged.join(parts).select(torch.tensor(order).argsort())
+    return Speech.join(parts).select(torch.tensor(order).argsort())
 
 
 def shortfall(clip: Clip, frames: int, frames_needed: int) -> str | None:

@@ -1,64 +1,18 @@
 """From a batch of waveforms to every stream's features."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torchaudio.functional import preemphasis
 
 from sbhmm.audio import resample
-from sbhmm.errors import require
-from sbhmm.features.bands import Bands, Stream
 from sbhmm.features.cepstra import BandCepstra
-from sbhmm.features.spectra import Filterbank, PowerSpectrum, davis_mermelstein
+from sbhmm.features.linear_prediction import PredictiveCepstra
+from sbhmm.features.settings import FeatureSettings
+from sbhmm.features.spectra import Filterbank, PowerSpectrum
 from sbhmm.ragged import zero_past
-
-Kind = Literal["mfcc", "mfbo"]
-
-
-@dataclass(frozen=True)
-class FeatureSettings:
-    """All that the front end needs, with no rule left to apply: a stored model's features can never drift."""
-
-    kind: Kind
-    rate: int
-    frame_length: int
-    hop_length: int
-    corners_hz: tuple[float, ...]
-    streams: tuple[Stream, ...]
-
-    @property
-    def centres_hz(self) -> tuple[float, ...]:
-        return self.corners_hz[1:-1]
-
-    @property
-    def stream_sizes(self) -> tuple[int, ...]:
-        return tuple(len(stream.coefficients) for stream in self.streams)
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """Cepstra (`mfcc`) up to a full-band `order`, or the filterbank's log outputs (`mfbo`)."""
-
-    kind: Kind = "mfcc"
-    rate: int = 8000
-    frame_ms: float = 32
-    hop_ms: float = 16
-    order: int = 12
-
-    def __post_init__(self) -> None:
-        require(2000 <= self.rate <= 192_000, f"features.rate must be from 2000 to 192000 Hz, not {self.rate}")
-        # Shorter frames would leave the narrowest filters without a bin of the spectrum.
-        require(10 <= self.frame_ms <= 1000, f"features.frame_ms must be from 10 to 1000, not {self.frame_ms:g}")
-        require(1 <= self.hop_ms <= 1000, f"features.hop_ms must be from 1 to 1000, not {self.hop_ms:g}")
-        require(1 <= self.order <= 1000, f"features.order must be from 1 to 1000, not {self.order}")
-
-    def resolve(self, bands: Bands) -> FeatureSettings:
-        corners = davis_mermelstein(self.rate)
-        streams = bands.streams(corners[1:-1], self.rate / 2, self.order if self.kind == "mfcc" else None)
-        frame_length, hop_length = (round(ms * self.rate / 1000) for ms in (self.frame_ms, self.hop_ms))
-        return FeatureSettings(self.kind, self.rate, frame_length, hop_length, corners, streams)
 
 
 class Features(NamedTuple):
@@ -74,15 +28,30 @@ class FrontEnd(nn.Module):
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.spectrum = PowerSpectrum(settings.frame_length, settings.hop_length)
-        self.filterbank = Filterbank(settings.corners_hz, settings.rate, self.spectrum.fft_size)
-        self.cepstra = BandCepstra(
-            settings.streams, settings.centres_hz, "dct" if settings.kind == "mfcc" else "identity"
+        predictive = settings.kind == "lpcc"
+        self.spectrum = PowerSpectrum(
+            settings.frame_length, settings.hop_length, lags=predictive * max(settings.stream_sizes)
         )
+        sampling = settings.rate, self.spectrum.fft_size
+        self.filterbank = Filterbank(settings.corners_hz, *sampling)
+        if predictive:
+            self.predictors = nn.ModuleList(
+                PredictiveCepstra(each.low_hz, each.high_hz, len(each.coefficients), *sampling)
+                for each in settings.streams
+            )
+        else:
+            basis = "dct" if settings.kind == "mfcc" else "identity"
+            self.cepstra = BandCepstra(settings.streams, settings.centres_hz, basis)
 
     def forward(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
     ) -> Features:
+        power, frame_counts = self.power_spectra(waveforms, rate, lengths)
+        return Features(zero_past(self.coefficients(power, self.filterbank(power)), frame_counts), frame_counts)
+
+    def power_spectra(
+        self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
+    ) -> tuple[Float[Tensor, "batch frames bins"], Int[Tensor, " batch"]]:
         if waveforms.ndim != 2 or not waveforms.is_floating_point():
             raise ValueError(
                 f"waveforms must be (batch, samples) floats, not {tuple(waveforms.shape)} {waveforms.dtype}"
@@ -95,6 +64,13 @@ class FrontEnd(nn.Module):
         # A DC offset would leak through the window into the lowest filters.
         offsets = zero_past(waveforms, lengths).sum(1, keepdim=True) / lengths.clamp(min=1)[:, None]
         waveforms, lengths = resample(waveforms - offsets, lengths, rate, self.settings.rate)
-        frame_counts = self.spectrum.frame_counts(lengths)
-        values = self.cepstra(self.filterbank(self.spectrum(waveforms)))
-        return Features(zero_past(values, frame_counts), frame_counts)
+        if self.settings.pre_emphasis:
+            waveforms = preemphasis(waveforms, self.settings.pre_emphasis)
+        return self.spectrum(waveforms), self.spectrum.frame_counts(lengths)
+
+    def coefficients(
+        self, power: Float[Tensor, "*batch bins"], log_energies: Float[Tensor, "*batch filters"]
+    ) -> Float[Tensor, "*batch dims"]:
+        if self.settings.kind == "lpcc":
+            return torch.cat([predictor(power) for predictor in self.predictors], -1)
+        return self.cepstra(log_energies)

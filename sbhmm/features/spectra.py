@@ -8,7 +8,12 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 # Far below 16-bit quantisation noise, so that only digital silence meets it and level doesn't matter.
-_ENERGY_FLOOR = 1e-14
+ENERGY_FLOOR = 1e-14
+
+
+def mel_spaced(low_hz: float, high_hz: float, fractions: Tensor) -> Tensor:
+    """The frequencies at these fractions of the way from `low_hz` to `high_hz` on the mel scale."""
+    return (700 + low_hz) * ((700 + high_hz) / (700 + low_hz)) ** fractions - 700
 
 
 def davis_mermelstein(rate: int) -> tuple[float, ...]:
@@ -23,10 +28,11 @@ class PowerSpectrum(nn.Module):
 
     window: Tensor
 
-    def __init__(self, frame_length: int, hop_length: int) -> None:
+    def __init__(self, frame_length: int, hop_length: int, lags: int = 0) -> None:
+        """The transform is long enough for `lags` of the autocorrelation not to wrap round."""
         super().__init__()
         self.frame_length, self.hop_length = frame_length, hop_length
-        self.fft_size = 1 << (frame_length - 1).bit_length()
+        self.fft_size = 1 << (frame_length + lags - 1).bit_length()
         window = torch.hamming_window(frame_length, periodic=False, dtype=torch.float64)
         self.register_buffer("window", window, persistent=False)
 
@@ -55,4 +61,4 @@ class Filterbank(nn.Module):
         self.register_buffer("triangles", rising.minimum(falling).clamp(min=0), persistent=False)
 
     def forward(self, power: Float[Tensor, "*batch bins"]) -> Float[Tensor, "*batch filters"]:
-        return (power @ self.triangles.to(power) + _ENERGY_FLOOR).log()
+        return (power @ self.triangles.to(power) + ENERGY_FLOOR).log()

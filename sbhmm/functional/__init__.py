@@ -1,8 +1,8 @@
 """Tensors in, tensors out: the recursions and Gaussian scores."""
 
-from sbhmm.functional.gaussians import Mixtures, gaussian_log_densities, stream_log_likelihoods
+from sbhmm.functional.gaussians import Mixtures, component_log_densities, gaussian_log_densities, stream_dims, stream_log_likelihoods
 from sbhmm.functional.recursions import AllPaths, BestPath, forward_backward, subband_viterbi, viterbi
-from sbhmm.functional.trials import Topology, TrialScores, score_trials
+from sbhmm.functional.trials import Topology, TrialScorer, TrialScores
 
 __all__ = [
     "AllPaths",
@@ -12,7 +12,9 @@ __all__ = [
     "TrialScores",
     "forward_backward",
     "gaussian_log_densities",
-    "score_trials",
+    "TrialScorer",
+"component_log_densities",
+"stream_dims",
     "stream_log_likelihoods",
     "subband_viterbi",
     "viterbi",

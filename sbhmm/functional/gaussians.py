@@ -1,4 +1,4 @@
-"""Mixtures of diagonal Gaussians over features that are split into streams."""
+"""Mixtures of Gaussians over features that are split into streams."""
 
 import math
 from typing import NamedTuple
@@ -9,12 +9,28 @@ from torch import Tensor
 
 
 class Mixtures(NamedTuple):
-    """Each stream owns the next `stream_sizes[s]` dims. Where streams share mixture weights, that axis is 1."""
+    """Each stream owns the next `stream_sizes[s]` dims. Where streams share mixture weights, that axis is 1.
+
+    Covariances are diagonal, or with `couplings` full within each stream. A dim's deviation from its mean is then
+    predicted from those of the stream's earlier dims, `couplings[..., dim, j]` weighing the stream's j-th, and
+    `variances` is what the prediction leaves. Every value of the couplings is a valid covariance.
+    """
 
     means: Float[Tensor, "*models states mixtures dims"]
     variances: Float[Tensor, "*models states mixtures dims"]
     log_weights: Float[Tensor, "*models states #streams mixtures"]
     stream_sizes: tuple[int, ...]
+    couplings: Float[Tensor, "*models states mixtures dims widest_stream"] | None = None
+
+    def stream(self, index: int) -> "Mixtures":
+        dims, size = stream_dims(self.stream_sizes)[index], self.stream_sizes[index]
+        log_weights = self.log_weights.narrow(-2, index % self.log_weights.shape[-2], 1)
+        couplings = None if self.couplings is None else self.couplings[..., dims, :size]
+        return Mixtures(self.means[..., dims], self.variances[..., dims], log_weights, (size,), couplings)
+
+
+def stream_dims(stream_sizes: tuple[int, ...]) -> list[slice]:
+    return [slice(sum(stream_sizes[:index]), sum(stream_sizes[: index + 1])) for index in range(len(stream_sizes))]
 
 
 def gaussian_log_densities(
@@ -29,15 +45,41 @@ def gaussian_log_densities(
     features, means = features - centre, means - centre
     precisions = exponents / variances
     constants = (means.square() * precisions + exponents * torch.log(2 * math.pi * variances)).sum(-1)
-    return features @ (means * precisions).mT + features.square() @ (precisions.mT / -2) - constants[..., None, :] / 2
+    ones = torch.ones_like(features[..., :1])
+    terms = torch.cat([means * precisions, precisions / -2, constants[..., None] / -2], -1)
+    return torch.cat([features, features.square(), ones], -1) @ terms.mT
+
+
+def component_log_densities(
+    features: Float[Tensor, "*batch frames dims"], mixtures: Mixtures, exponents: tuple[float, ...] | None = None
+) -> Float[Tensor, "*batch mixtures frames states"]:
+    """Σ over streams of exponent × log N, for each component and without its weight (A.10)."""
+    exponents = exponents or (1.0,) * len(mixtures.stream_sizes)
+    if mixtures.couplings is None:
+        by_dim = features.new_tensor(exponents).repeat_interleave(torch.tensor(mixtures.stream_sizes))
+        means, variances = mixtures.means.transpose(-3, -2), mixtures.variances.transpose(-3, -2)
+        return gaussian_log_densities(features.unsqueeze(-3), means, variances, by_dim)
+    streams = enumerate(zip(stream_dims(mixtures.stream_sizes), exponents, strict=True))
+    parts = [weight * _coupled(features[..., dims], mixtures.stream(index)) for index, (dims, weight) in streams]
+    return sum(parts[1:], parts[0])
+
+
+def _coupled(features: Tensor, stream: Mixtures) -> Tensor:
+    assert stream.couplings is not None
+    identity = torch.eye(features.shape[-1]).to(features)
+    whitening = (identity - stream.couplings.tril(-1)) * stream.variances.rsqrt()[..., None]
+    whitened = (features[..., None, None, :, :] - stream.means[..., None, :]) @ whitening.mT
+    normalisers = torch.log(2 * math.pi * stream.variances).sum(-1, keepdim=True)
+    return ((whitened.square().sum(-1) + normalisers) / -2).movedim(-3, -1)
 
 
 def stream_log_likelihoods(
     features: Float[Tensor, "*batch frames dims"], mixtures: Mixtures
 ) -> Float[Tensor, "*batch streams frames states"]:
-    """log Σₘ weightₘ N(x; meanₘ, varianceₘ), in each stream on its own. Features and models broadcast."""
-    parts = (features, mixtures.means.flatten(-3, -2), mixtures.variances.flatten(-3, -2))
-    streams = zip(*(part.split(list(mixtures.stream_sizes), -1) for part in parts), strict=True)
-    densities = torch.stack([gaussian_log_densities(*stream) for stream in streams], -3)
-    log_weights = mixtures.log_weights.transpose(-3, -2).unsqueeze(-3)
-    return (densities.unflatten(-1, mixtures.means.shape[-3:-1]) + log_weights).logsumexp(-1)
+    """log Σₘ weightₘ N(x; meanₘ, covarianceₘ), in each stream on its own. Features and models broadcast."""
+    likelihoods = []
+    for index, dims in enumerate(stream_dims(mixtures.stream_sizes)):
+        stream = mixtures.stream(index)
+        log_weights = stream.log_weights.transpose(-3, -1)
+        likelihoods.append((component_log_densities(features[..., dims], stream) + log_weights).logsumexp(-3))
+    return torch.stack(likelihoods, -3)

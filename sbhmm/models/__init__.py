@@ -4,7 +4,9 @@ from sbhmm.models.bank import Bank
 from sbhmm.models.file import FORMAT_VERSION, load_model, save_model
 from sbhmm.models.graph import Graph
 from sbhmm.models.recursions import ForwardBackward, Viterbi
-from sbhmm.models.speaker_model import Description, Origin, Scoring, SpeakerModel
+from sbhmm.models.phones import PhoneSet
+from sbhmm.models.scoring import Scoring
+from sbhmm.models.speaker_model import Description, Origin, SpeakerModel, Task
 
 __all__ = [
     "FORMAT_VERSION",
@@ -12,7 +14,7 @@ __all__ = [
     "Description",
     "ForwardBackward",
     "Graph",
-    "Origin",
+    "Origin", "PhoneSet", "Task",
     "Scoring",
     "SpeakerModel",
     "Viterbi",

@@ -11,10 +11,11 @@ from sbhmm.models.graph import Graph
 
 
 class Bank(nn.Module):
-    """A left-to-right HMM for each unit (a word) that each speaker has, one row of the parameters to a state.
+    """A left-to-right HMM for each unit (a word or a phone) that each speaker has, a row of parameters to a state.
 
     Units may differ in their state counts, and a unit that a speaker lacks takes no rows. Parameters are
-    unconstrained, so gradient steps keep them valid. The streams share mixture weights and transitions.
+    unconstrained, so gradient steps keep them valid. In a `collective` bank the streams share mixture weights and
+    transitions, and otherwise each is a band with its own.
     """
 
     enrolled: Bool[Tensor, "speakers units"]
@@ -27,18 +28,21 @@ class Bank(nn.Module):
         state_counts: Int[Tensor, " units"],
         mixtures: int,
         stream_sizes: Sequence[int],
+        collective: bool = True,
+        full_covariance: bool = False,
     ) -> None:
         super().__init__()
-        self.stream_sizes = tuple(stream_sizes)
+        self.stream_sizes, self.collective = tuple(stream_sizes), collective
         sizes = (enrolled * state_counts).flatten()
         self.register_buffer("enrolled", enrolled.clone())
         self.register_buffer("state_counts", state_counts.clone())
         self.register_buffer("first_rows", (sizes.cumsum(0) - sizes).view_as(enrolled), persistent=False)
-        rows, dims = int(sizes.sum()), sum(stream_sizes)
+        rows, dims, bands = int(sizes.sum()), sum(stream_sizes), 1 if collective else len(stream_sizes)
         self.means = nn.Parameter(torch.zeros(rows, mixtures, dims))
         self.log_variances = nn.Parameter(torch.zeros(rows, mixtures, dims))
-        self.mixture_logits = nn.Parameter(torch.zeros(rows, 1, mixtures))
-        self.stay_logits = nn.Parameter(torch.zeros(rows, 1))
+        self.couplings = nn.Parameter(torch.zeros(rows, mixtures, dims, max(stream_sizes))) if full_covariance else None
+        self.mixture_logits = nn.Parameter(torch.zeros(rows, bands, mixtures))
+        self.stay_logits = nn.Parameter(torch.zeros(rows, bands))
 
     def speakers_with(self, graph: Graph) -> Int[Tensor, " speakers"]:
         return self.enrolled[:, graph.units].all(1).nonzero()[:, 0]
@@ -55,11 +59,16 @@ class Bank(nn.Module):
 
     def mixtures(self, rows: Int[Tensor, "*models states"]) -> Mixtures:
         log_weights = self.mixture_logits[rows].log_softmax(-1)
-        return Mixtures(self.means[rows], self.log_variances[rows].exp(), log_weights, self.stream_sizes)
+        couplings = None if self.couplings is None else self.couplings[rows]
+        return Mixtures(self.means[rows], self.log_variances[rows].exp(), log_weights, self.stream_sizes, couplings)
 
-    def seed(self, enrolled: Bool[Tensor, "speakers units"]) -> "Bank":
-        """A new bank in which each speaker starts with this bank's first speaker's models."""
-        bank = Bank(enrolled, self.state_counts, self.means.shape[1], self.stream_sizes).to(self.means)
+    def seed(self, enrolled: Bool[Tensor, "speakers units"], mixtures: int | None = None) -> "Bank":
+        """A new bank in which each speaker starts with this bank's first speaker's models.
+
+        Single Gaussians may become `mixtures` copies.
+        """
+        layout = self.stream_sizes, self.collective, self.couplings is not None
+        bank = Bank(enrolled, self.state_counts, mixtures or self.means.shape[1], *layout).to(self.means)
         speakers, units = enrolled.nonzero().T
         shifts = self.first_rows[0, units] - bank.first_rows[speakers, units]
         rows = torch.arange(len(bank.means), device=shifts.device) + shifts.repeat_interleave(self.state_counts[units])

@@ -52,12 +52,15 @@ def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerM
     tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a mapping)
     require(all(tensor.isfinite().all() for tensor in tensors.values()), "it is damaged: a parameter is not finite")
 
-    def blank(name: str, speakers: int) -> Bank:
+    def blank(name: str, speakers: int, units: int, stream_sizes: tuple[int, ...]) -> Bank:
         enrolled, state_counts, means = (tensors[f"{name}.{part}"] for part in ("enrolled", "state_counts", "means"))
-        fits = enrolled.shape == (speakers, len(description.units)) and (enrolled * state_counts).sum() == len(means)
+        fits = enrolled.shape == (speakers, units) and (enrolled * state_counts).sum() == len(means)
         require(fits and enrolled.dtype == torch.bool, "it is damaged: its tensors don't match its description")
-        return Bank(enrolled, state_counts, means.shape[1], description.features.stream_sizes).to(means.dtype)
+        collective, full_covariance = tensors[f"{name}.stay_logits"].shape[1] == 1, f"{name}.couplings" in tensors
+        return Bank(enrolled, state_counts, means.shape[1], stream_sizes, collective, full_covariance).to(means.dtype)
 
-    model = SpeakerModel(description, blank("seeds", 1), blank("bank", len(description.speakers)))
+    layout, phone_set = (len(description.units), description.features.stream_sizes), description.phones
+    phones = blank("phones", 1, len(phone_set.units), (phone_set.cepstra,)) if phone_set else None
+    model = SpeakerModel(description, blank("seeds", 1, *layout), blank("bank", len(description.speakers), *layout), phones)
     model.load_state_dict(tensors)
     return model

@@ -9,25 +9,16 @@ from sbhmm.errors import require
 from sbhmm.features import FeatureSettings, FrontEnd
 from sbhmm.models.bank import Bank
 from sbhmm.models.graph import Graph
+from sbhmm.models.phones import PhoneSet
+from sbhmm.models.scoring import Scoring
 
-
-@dataclass(frozen=True)
-class Scoring:
-    """How a claim is scored. `cohort` is the number of competing speakers that `ucn` and `dbsw` use."""
-
-    normalisation: Literal["raw", "ucn", "dbsw"] = "ucn"
-    cohort: int = 2
-    must_finish: bool = False
-
-    def __post_init__(self) -> None:
-        require(self.cohort >= 1, f"scoring.cohort must be 1 or more, not {self.cohort}")
+Task = Literal["verify", "identify"]
 
 
 @dataclass(frozen=True)
 class Origin:
     """The options that made a model, and the name of each training take under its audio's fingerprint."""
 
-    task: str = "verify"
     recipe: str = "paper"
     bands: str = ""
     data: dict[str, str | None] = field(default_factory=dict)
@@ -37,29 +28,38 @@ class Origin:
 
 @dataclass(frozen=True)
 class Description:
-    """A model, less its tensors."""
+    """A model, less its tensors. The units are words for verification, and phone classes for identification.
+
+    `band_errors` has each word's cross-validated error rate in each stream, if training measured them.
+    """
 
     speakers: tuple[str, ...]
     units: tuple[str, ...]
     features: FeatureSettings
-    scoring: Scoring = Scoring()
+    scoring: Scoring = field(default_factory=Scoring)
+    task: Task = "verify"
+    phones: PhoneSet | None = None
+    band_errors: tuple[tuple[float, ...], ...] | None = None
     origin: Origin = field(default_factory=Origin)
 
 
 class SpeakerModel(nn.Module):
-    """`bank` has a speaker for each name in the description. `seeds` has one, who stands for everybody."""
+    """`bank` has a speaker for each name in the description. `seeds` and `phones` have one, who is everybody."""
 
-    def __init__(self, description: Description, seeds: Bank, bank: Bank) -> None:
+    def __init__(self, description: Description, seeds: Bank, bank: Bank, phones: Bank | None = None) -> None:
         super().__init__()
         self.description = description
         self.front_end = FrontEnd(description.features)
-        self.seeds, self.bank = seeds, bank
+        self.seeds, self.bank, self.phones = seeds, bank, phones
         self._unit_indices = {unit: index for index, unit in enumerate(description.units)}
 
     def graph(self, phrase: str) -> Graph:
-        """The phrase's word models, joined."""
+        """The phrase's word models, joined. Identification ignores the phrase, and allows any string of units."""
+        state_counts = self.bank.state_counts.tolist()
+        if self.description.task == "identify":
+            return Graph.loop(range(len(state_counts)), state_counts)
         words = phrase.split()
         require(words, "the text is empty, and verification needs a phrase")
         for word in words:
             require(word in self._unit_indices, f"the model has no word {word!r}")
-        return Graph.chain([self._unit_indices[word] for word in words], self.bank.state_counts.tolist())
+        return Graph.chain([self._unit_indices[word] for word in words], state_counts)

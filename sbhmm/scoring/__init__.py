@@ -1,6 +1,18 @@
-"""From a model and features to scores."""
+"""From a model and features to scores and alignments."""
 
-from sbhmm.scoring.cohort import cohort_mean
-from sbhmm.scoring.verification import PhraseScorer
+from sbhmm.scoring.alignment import Segmentation, align, align_phones
+from sbhmm.scoring.cohort import closest_models, cohort_mean
+from sbhmm.scoring.scorer import Scorer, require_scorable
+from sbhmm.scoring.weighting import a_priori_weights, snr_weights
 
-__all__ = ["PhraseScorer", "cohort_mean"]
+__all__ = [
+    "Scorer",
+    "Segmentation",
+    "a_priori_weights",
+    "align",
+    "align_phones",
+    "closest_models",
+    "cohort_mean",
+    "require_scorable",
+    "snr_weights",
+]

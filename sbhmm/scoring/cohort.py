@@ -1,7 +1,10 @@
-"""Scores relative to the speakers who compete best for the same utterance."""
+"""The speakers who compete with each claim."""
 
-from jaxtyping import Float
+import torch
+from jaxtyping import Float, Int
 from torch import Tensor
+
+from sbhmm.functional import Mixtures, gaussian_log_densities
 
 
 def cohort_mean(
@@ -14,3 +17,22 @@ def cohort_mean(
     leading = values.gather(1, leaders)
     without_each = leading.sum(1, keepdim=True) - leading
     return without_each[:, -1:].expand_as(values).scatter(1, leaders, without_each) / size
+
+
+def closest_models(mixtures: Mixtures, exponents: Float[Tensor, " streams"], size: int) -> Int[Tensor, "speakers size"]:
+    """For each speaker, the others under whose model that speaker's frames expect the highest likelihood.
+
+    States correspond, as all grew from one seed. Each counts as one diagonal Gaussian.
+    """
+    likelihoods = torch.zeros(len(mixtures.means), len(mixtures.means), dtype=torch.float64)
+    for index in range(len(mixtures.stream_sizes)):
+        stream = mixtures.stream(index)
+        weights, spreads = stream.log_weights.mT.double().exp(), stream.variances.double()
+        if stream.couplings is not None:
+            colouring = torch.linalg.inv(torch.eye(spreads.shape[-1]) - stream.couplings.double().tril(-1))
+            spreads = (colouring.square() @ spreads[..., None])[..., 0]
+        centres = (weights * stream.means).sum(-2, keepdim=True)
+        means, variances = centres.flatten(1), (weights * (spreads + (stream.means - centres).square())).sum(-2).flatten(1)
+        expected = gaussian_log_densities(means, means, variances) - variances @ (0.5 / variances).T
+        likelihoods += exponents[index] * expected
+    return likelihoods.fill_diagonal_(-torch.inf).topk(min(size, len(likelihoods) - 1)).indices

@@ -1,6 +1,7 @@
 """Training, run by Lightning."""
 
-from sbhmm.training.recipe import Training, train
-from sbhmm.training.reestimation import Reestimation
+from sbhmm.training.pipeline import train
+from sbhmm.training.recipe import Recipe, Training
+from sbhmm.training.reestimation import Monitor, Reestimation
 
-__all__ = ["Reestimation", "Training", "train"]
+__all__ = ["Monitor", "Recipe", "Reestimation", "Training", "train"]

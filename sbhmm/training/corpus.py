@@ -1,40 +1,70 @@
 """Training audio, checked and turned into features."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from jaxtyping import Float
+import torch
+from jaxtyping import Int
 from torch import Tensor
 
 from sbhmm.data import Utterance
 from sbhmm.errors import first_few, require
-from sbhmm.features import FrontEnd
-from sbhmm.features.extraction import extract, read_in_chunks, shortfall
+from sbhmm.features import FeatureSettings, FrontEnd, Speech, extract
+from sbhmm.features.extraction import read_in_chunks, shortfall
 
 # Less than this is a click, not a word.
 _FRAMES_PER_WORD = 3
 
 
-class TrainingSet(NamedTuple):
-    utterances: list[Utterance]
-    features: list[Float[Tensor, "frames dims"]]
+@dataclass(frozen=True)
+class TrainingSet:
+    """`fingerprints` names each take under its audio's fingerprint."""
+
+    takes: Sequence[Utterance]
+    speech: Speech
+    settings: FeatureSettings
     fingerprints: dict[str, str]
 
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return tuple(sorted({take.speaker for take in self.takes if take.split == "enroll"}))
 
-def read_training_set(utterances: Sequence[Utterance], front_end: FrontEnd) -> TrainingSet:
+    def spoken_by(self) -> Int[Tensor, " takes"]:
+        """Each take's place in `speakers`, or -1 for a background take."""
+        numbers = {name: number for number, name in enumerate(self.speakers)}
+        return torch.tensor([numbers[take.speaker] if take.split == "enroll" else -1 for take in self.takes])
+
+    def folds(self, count: int, by_text: bool) -> Int[Tensor, " takes"]:
+        """Deal out each speaker's enrolment takes, or those of each text. An only take, or a background one, is -1."""
+        groups = [(take.split, take.speaker, take.text if by_text else "") for take in self.takes]
+        sizes, dealt = Counter(groups), Counter[tuple[str, str, str]]()
+        folds = []
+        for group in groups:
+            folds.append(dealt[group] % count if group[0] == "enroll" and sizes[group] > 1 else -1)
+            dealt[group] += 1
+        return torch.tensor(folds)
+
+    def select(self, indices: Int[Tensor, " chosen"]) -> "TrainingSet":
+        takes = [self.takes[index] for index in indices.tolist()]
+        return TrainingSet(takes, self.speech.select(indices), self.settings, self.fingerprints)
+
+
+def training_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
     """The `enroll` and `background` rows, in an order that doesn't depend on the manifest's."""
-    chosen = sorted((each for each in utterances if each.split != "test"), key=lambda each: each.id)
-    require(any(each.split == "enroll" for each in chosen), "the corpus has no enroll rows to train on")
-    untranscribed = [str(each.source) for each in chosen if not each.text]
-    require(not untranscribed, f"{first_few(untranscribed)}: no text, and verification needs the words spoken")
+    takes = sorted((each for each in utterances if each.split != "test"), key=lambda each: each.id)
+    require(any(each.split == "enroll" for each in takes), "the corpus has no enroll rows to train on")
+    return takes
 
-    training_set, problems = TrainingSet(chosen, [], {}), []
-    for places, clips in read_in_chunks(chosen):
-        for place, clip, features in zip(places, clips, extract(front_end, clips).split(), strict=True):
-            take = chosen[place]
-            if problem := shortfall(clip, len(features), _FRAMES_PER_WORD * len(take.text.split())):
+
+def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> TrainingSet:
+    front_end, parts, fingerprints, problems = FrontEnd(settings), [], {}, []
+    for places, clips in read_in_chunks(takes):
+        parts.append(extract(front_end, clips))
+        for place, clip, frames in zip(places, clips, parts[-1].lengths.tolist(), strict=True):
+            take = takes[place]
+            if problem := shortfall(clip, frames, _FRAMES_PER_WORD * max(len(take.text.split()), 1)):
                 problems.append(f"{take.source}: {problem}")
-            training_set.features.append(features)
-            training_set.fingerprints[clip.fingerprint()] = str(take.source)
+            fingerprints[clip.fingerprint()] = str(take.source)
     require(not problems, first_few(problems))
-    return training_set
+    return TrainingSet(takes, Speech.join(parts), settings, fingerprints)

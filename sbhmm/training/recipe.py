@@ -1,32 +1,31 @@
-"""The verification paper's training: a seed for each word from everybody, then every speaker's model from it."""
+"""All the settings that make a model. The defaults are the verification paper's."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Literal
 
-import torch
-from lightning.pytorch.loggers import TensorBoardLogger
-
-from sbhmm.data import Utterance
+from sbhmm.data import DIGITS, Lexicon, read_lexicon
 from sbhmm.errors import require
-from sbhmm.estimation import Alignment, CollectiveReestimation, batch_takes, scatter_components
-from sbhmm.features import FeatureSettings, FrontEnd
-from sbhmm.models import Bank, Description, Origin, Scoring, SpeakerModel
-from sbhmm.training.corpus import read_training_set
-from sbhmm.training.reestimation import Reestimation, fit
+from sbhmm.features import Analysis, Bands, FeatureSettings
+from sbhmm.models import Scoring, Task
 
 
 @dataclass(frozen=True)
 class Training:
-    """The size of a word's HMM, and the passes of each kind that train the seeds and then the speakers."""
+    """The size of a unit's HMM, and the passes of each kind that train the seeds and then the speakers.
+
+    `folds` is for the choices made on held-out enrolment takes: a priori weights, and the search for bands.
+    """
 
     states: int = 4
     mixtures: int = 2
+    covariance: Literal["diagonal", "full"] = "diagonal"
+    collective: bool = True
     variance_floor: float = 0.2
     seed_kmeans: int = 6
     seed_baum_welch: int = 2
     kmeans: int = 2
     baum_welch: int = 4
+    folds: int = 3
 
     def __post_init__(self) -> None:
         for name in ("states", "mixtures"):
@@ -35,55 +34,39 @@ class Training:
             require(getattr(self, name) >= 0, f"training.{name} can't be negative")
         require(self.kmeans + self.baum_welch, "training.kmeans and training.baum_welch can't both be 0")
         require(0 <= self.variance_floor <= 10, "training.variance_floor must be from 0 to 10")
+        require(2 <= self.folds <= 100, "training.folds must be from 2 to 100")
 
 
-def _schedule(kmeans: int, baum_welch: int) -> list[Alignment]:
-    return ["hard" if epoch < kmeans else "soft" for epoch in range(kmeans + baum_welch)]
+@dataclass(frozen=True)
+class Recipe:
+    """`lexicon` names a file, or else the digits' pronunciations serve. `vowels` has each vowel class's phones."""
 
+    task: Task = "verify"
+    recipe: str = "paper"
+    features: Analysis = field(default_factory=Analysis)
+    bands: Bands = field(default_factory=Bands)
+    training: Training = field(default_factory=Training)
+    scoring: Scoring = field(default_factory=Scoring)
+    lexicon: str | None = None
+    vowels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    seed: int = 0
 
-def train(
-    utterances: Sequence[Utterance],
-    features: FeatureSettings,
-    training: Training = Training(),
-    scoring: Scoring = Scoring(),
-    origin: Origin = Origin(),
-    seed: int = 0,
-    log_dir: Path | None = None,
-    progress: bool = False,
-) -> SpeakerModel:
-    """Train every speaker's every word at once. `background` rows help only the seeds; `test` rows are not opened."""
-    takes, take_features, fingerprints = read_training_set(utterances, FrontEnd(features))
-    enrolment = [index for index, take in enumerate(takes) if take.split == "enroll"]
-    speakers = _numbered([takes[index].speaker for index in enrolment])
-    units = _numbered([word for take in takes for word in take.text.split()])
-    transcripts = [[units[word] for word in take.text.split()] for take in takes]
-    exponents = [stream.training_exponent for stream in features.streams]
-    logger = TensorBoardLogger(log_dir, name="", default_hp_metric=False) if log_dir else None
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        streams = len(self.feature_settings().streams)
+        self.scoring.require_suitable(self.task, streams)
+        require(
+            self.training.collective or len(self.bands.systems) == 1,
+            f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
+        )
+        independent = self.task == "identify" and self.scoring.merge == "none" and not self.training.collective
+        require(
+            independent or not self.bands.search,
+            "bands=search needs task=identify, with bands trained and decoded apart as in recipe=paper",
+        )
 
-    everybody = torch.ones(1, len(units), dtype=torch.bool)
-    seeds = Bank(everybody, torch.full((len(units),), training.states), training.mixtures, features.stream_sizes)
-    estimator = CollectiveReestimation(seeds, exponents, training.variance_floor)
-    batches = batch_takes(seeds, take_features, [0] * len(takes), transcripts)
-    for batch in batches:
-        estimator(batch, "flat")
-    estimator.step()
-    scatter_components(seeds, torch.Generator().manual_seed(seed))
-    schedule = _schedule(training.seed_kmeans, training.seed_baum_welch)
-    fit(Reestimation("seeds", estimator, schedule), batches, logger, progress)
+    def feature_settings(self) -> FeatureSettings:
+        return self.features.resolve(self.bands)
 
-    spoken_by = [speakers[takes[index].speaker] for index in enrolment]
-    transcripts = [transcripts[index] for index in enrolment]
-    enrolled = torch.zeros(len(speakers), len(units), dtype=torch.bool)
-    for speaker, transcript in zip(spoken_by, transcripts, strict=True):
-        enrolled.numpy()[speaker, transcript] = True
-    bank = seeds.seed(enrolled)
-    estimator = CollectiveReestimation(bank, exponents, training.variance_floor)
-    batches = batch_takes(bank, [take_features[index] for index in enrolment], spoken_by, transcripts)
-    fit(Reestimation("speakers", estimator, _schedule(training.kmeans, training.baum_welch)), batches, logger, progress)
-
-    origin = replace(origin, training=asdict(training) | {"seed": seed}, takes=fingerprints)
-    return SpeakerModel(Description(tuple(speakers), tuple(units), features, scoring, origin), seeds, bank)
-
-
-def _numbered(names: Sequence[str]) -> dict[str, int]:
-    return {name: index for index, name in enumerate(sorted(set(names)))}
+    def pronunciations(self) -> Lexicon:
+        return read_lexicon(self.lexicon) if self.lexicon else DIGITS

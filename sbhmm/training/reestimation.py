@@ -2,7 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import lightning
@@ -46,7 +48,7 @@ class _PassesBar(lightning.Callback):
     """One bar for a whole stage. Lightning's own would restart with each of its short epochs."""
 
     def on_train_start(self, trainer: lightning.Trainer, module: Any) -> None:
-        columns = "{task.description:<10}", BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[fit]}")
+        columns = "{task.description:<16}", BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[fit]}")
         self.progress = Progress(*columns)
         self.task = self.progress.add_task(module.stage, total=trainer.max_epochs, fit="")
         self.progress.start()
@@ -61,27 +63,44 @@ class _PassesBar(lightning.Callback):
         self.progress.stop()
 
 
-def fit(module: Reestimation, batches: list[Takes], logger: Logger | None, progress: bool) -> None:
-    if not module.schedule:
-        return
-    # Lightning's banners about accelerators and loggers would bury the bars.
+@dataclass(frozen=True)
+class Monitor:
+    """Where training reports: curves to a logger, and a bar for each stage. `prefix` goes before the stages' names."""
+
+    logger: Logger | None = None
+    progress: bool = False
+    prefix: str = ""
+
+    def fit(
+        self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: list[Takes]
+    ) -> None:
+        if not schedule:
+            return
+        with _without_banners():
+            trainer = lightning.Trainer(
+                accelerator="cpu",
+                devices=1,
+                max_epochs=len(schedule),
+                logger=self.logger or False,
+                callbacks=[_PassesBar()] if self.progress else [],
+                enable_checkpointing=False,
+                enable_model_summary=False,
+                enable_progress_bar=False,
+                enable_autolog_hparams=False,
+            )
+            loader: DataLoader[Takes] = DataLoader(batches, batch_size=None)  # type: ignore[arg-type]
+            trainer.fit(Reestimation(self.prefix + stage, estimator, schedule), loader)
+
+
+@contextmanager
+def _without_banners() -> Iterator[None]:
+    """Lightning's notes about accelerators and loggers would bury the bars."""
     banners = logging.getLogger("lightning.pytorch")
     level = banners.level
     banners.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
-            trainer = lightning.Trainer(
-                accelerator="cpu",
-                devices=1,
-                max_epochs=len(module.schedule),
-                logger=logger or False,
-                callbacks=[_PassesBar()] if progress else [],
-                enable_checkpointing=False,
-                enable_model_summary=False,
-                enable_progress_bar=False,
-                enable_autolog_hparams=False,
-            )
-            trainer.fit(module, DataLoader(batches, batch_size=None))  # type: ignore[arg-type]
+            yield
     finally:
         banners.setLevel(level)

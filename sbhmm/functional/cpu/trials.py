@@ -7,36 +7,28 @@ the Gaussians to the end of the recursion.
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy import inf
 from torch import Tensor
 
 from sbhmm.functional.cpu.elementary import log_add
-from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, maximum, register_width, vectors, where, widened
-from sbhmm.functional.cpu.recursion import Arcs, backward, find_arcs, forward
+from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, maximum, vectors, where, widened
+from sbhmm.functional.cpu.packing import Gaussians, Moves
+from sbhmm.functional.cpu.recursion import backward, forward
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel, run_workers, worker_count
 
 # Frames scored for each load of a Gaussian: enough independent sums to keep the multipliers busy.
 _FRAMES = 4
+# Threads take their utterances in this many helpings each, so that one that starts late holds nobody up.
+_HELPINGS = 8
 
 
 class _Utterances(NamedTuple):
     starts: np.ndarray  # utterances + 1
     features: np.ndarray  # frames, dims
     exponents: np.ndarray  # frames or 1, streams
+    path_exponents: np.ndarray  # as exponents; no rows if they are the same, or not wanted
     floors: np.ndarray  # frames or 1, streams
-    merges: np.ndarray  # frames
-
-
-class _Models(NamedTuple):
-    """A Gaussian's log-density in a stream is `constant - sum((scale * (x - centre) + shift) ** 2)`."""
-
-    affine: np.ndarray  # utterances or 1, blocks, states, mixtures, dims, (scale, shift), lanes
-    constants: np.ndarray  # utterances or 1, blocks, states, streams, mixtures, lanes
-    centre: np.ndarray  # dims
-    stream_starts: np.ndarray  # streams + 1
-    initial: np.ndarray  # blocks, bands, states, lanes
-    weights: np.ndarray  # blocks, bands, arcs, lanes
+    merges: np.ndarray  # frames or 1
 
 
 class _Scratch(NamedTuple):
@@ -49,22 +41,34 @@ class _Scratch(NamedTuple):
 
 
 @inlined
-def _gaussian(x: np.ndarray, affine: Vectors, constant: Vector, first: int, last: int) -> tuple[Vector, ...]:
-    """One Gaussian's log-density over dims `first` to `last`, at the first four frames of `x`."""
+def _gaussian(
+    x: np.ndarray, affine: Vectors, constant: Vector, first: int, last: int, coupled: bool | None
+) -> tuple[Vector, ...]:
+    """One Gaussian's log-density over dims `first` to `last`, at the first four frames of `x`.
+
+    `coupled` is None for diagonal covariances, which Numba then compiles without the inner loop.
+    """
     a = b = c = d = constant
     for dim in range(first, last):
         scale, shift = affine[dim, 0], affine[dim, 1]
         p, q = scale * x[0, dim] + shift, scale * x[1, dim] + shift
         r, s = scale * x[2, dim] + shift, scale * x[3, dim] + shift
+        if coupled is not None:
+            for other in range(first, dim):
+                weight = affine[dim, np.uint64(other - first + 2)]
+                p, q = p + weight * x[0, other], q + weight * x[1, other]
+                r, s = r + weight * x[2, other], s + weight * x[3, other]
         a, b, c, d = a - p * p, b - q * q, c - r * r, d - s * s
     return a, b, c, d
 
 
 @inlined
-def _mixture(x: np.ndarray, affine: Vectors, constants: Vectors, first: int, last: int) -> tuple[Vector, ...]:
-    a, b, c, d = _gaussian(x, affine[0], constants[0], first, last)
+def _mixture(
+    x: np.ndarray, affine: Vectors, constants: Vectors, first: int, last: int, coupled: bool | None
+) -> tuple[Vector, ...]:
+    a, b, c, d = _gaussian(x, affine[0], constants[0], first, last, coupled)
     for mixture in range(1, len(constants)):
-        p, q, r, s = _gaussian(x, affine[mixture], constants[mixture], first, last)
+        p, q, r, s = _gaussian(x, affine[mixture], constants[mixture], first, last, coupled)
         a, b, c, d = log_add(a, p), log_add(b, q), log_add(c, r), log_add(d, s)
     return a, b, c, d
 
@@ -76,6 +80,7 @@ def _emit(
     affine: Vectors,
     constants: Vectors,
     stream_starts: np.ndarray,
+    coupled: bool | None,
     exponents: np.ndarray,
     floors: np.ndarray,
     emissions: Vectors,
@@ -87,7 +92,7 @@ def _emit(
             band, adding = (0, stream > 0) if bands == 1 else (stream, False)
             first, last = stream_starts[stream], stream_starts[stream + 1]
             for start in range(0, frames, _FRAMES):
-                scores = _mixture(x[start:], affine[state], constants[state, stream], first, last)
+                scores = _mixture(x[start:], affine[state], constants[state, stream], first, last, coupled)
                 for offset in range(_FRAMES):
                     frame = np.uint64(start + offset)
                     floor = floors[min(frame, np.uint64(len(floors) - 1)), stream]
@@ -109,122 +114,97 @@ def _along_paths(emissions: Vectors, occupancies: Vectors, frames: int) -> Vecto
     return total / len(emissions)
 
 
+@inlined
+def _from(rows: np.ndarray, start: int) -> np.ndarray:
+    """An utterance's rows, where there may be one for all frames."""
+    return rows[min(start, len(rows) - 1) :]
+
+
 @kernel
 def _score_utterances(
     utterances: _Utterances,
-    models: _Models,
-    arcs: Arcs,
+    gaussians: Gaussians,
+    coupled: bool | None,
+    moves: Moves,
     chosen: np.ndarray,
     lane_ids: tuple,
     scratch: _Scratch,
     results: np.ndarray,
 ) -> None:
     """`results` is (1, utterances, blocks, lanes) for scores, or (2, ...) for path emissions too."""
-    affine, constants = vectors(models.affine, lane_ids), vectors(models.constants, lane_ids)
-    initial, weights = vectors(models.initial, lane_ids), vectors(models.weights, lane_ids)
+    affine, constants = vectors(gaussians.affine, lane_ids), vectors(gaussians.constants, lane_ids)
+    initial, weights = vectors(moves.initial, lane_ids), vectors(moves.weights, lane_ids)
     emissions, trellis = vectors(scratch.emissions, lane_ids), vectors(scratch.trellis, lane_ids)
     merges, flows = vectors(scratch.merges, lane_ids), vectors(scratch.flows, lane_ids)
     scores, no_counts = vectors(results, lane_ids), vectors(scratch.no_counts, lane_ids)
-    x = scratch.frames
+    x, arcs, streams = scratch.frames, moves.arcs, gaussians.stream_starts
 
     for utterance in chosen:
         start = utterances.starts[utterance]
         frames = utterances.starts[utterance + 1] - start
         lengths = filled(flows[0], frames)
-        features, merging = utterances.features[start:], utterances.merges[start:]
+        features, merging = utterances.features[start:], _from(utterances.merges, start)
         for frame in range(frames):
             for dim in range(x.shape[1]):
-                x[frame, dim] = features[frame, dim] - models.centre[dim]
-            merges[frame] = filled(lengths, merging[frame])
-        exponents = utterances.exponents[min(start, len(utterances.exponents) - 1) :]
-        floors = utterances.floors[min(start, len(utterances.floors) - 1) :]
-        own = min(utterance, len(affine) - 1)
+                x[frame, dim] = features[frame, dim] - gaussians.centre[dim]
+            merges[frame] = filled(lengths, merging[min(frame, len(merging) - 1)])
+        floors = _from(utterances.floors, start)
         for block in range(len(weights)):
-            _emit(
-                x, frames, affine[own, block], constants[own, block], models.stream_starts, exponents, floors, emissions
-            )
-            best = forward(emissions, trellis, initial[block], weights[block], arcs, merges, lengths, frames, True)
-            scores[0, utterance, block] = best
-            if len(results) > 1:
-                backward(trellis, weights[block], arcs, merges[:0], lengths, frames, True, flows, no_counts)
-                scores[1, utterance, block] = where(best > -inf, _along_paths(emissions, trellis, frames), best)
-
-
-def _speakers_to_lanes(values: np.ndarray, axis: int, dtype: torch.dtype) -> np.ndarray:
-    """Split the speaker axis into blocks, and lanes that go last. The last speaker fills the spare lanes."""
-    width = register_width(dtype)
-    blocks = -(-values.shape[axis] // width)
-    split = np.moveaxis(values.take(np.arange(blocks * width).reshape(blocks, width), axis, mode="clip"), axis + 1, -1)
-    packed = aligned_array(*split.shape, dtype=dtype)
-    packed[...] = split
-    return packed
-
-
-def _pack_models(
-    means: np.ndarray,
-    variances: np.ndarray,
-    log_weights: np.ndarray,
-    stream_sizes: tuple[int, ...],
-    initial: np.ndarray,
-    weights: np.ndarray,
-    dtype: torch.dtype,
-) -> _Models:
-    stream_starts = np.cumsum([0, *stream_sizes])
-    centre = means.reshape(-1, means.shape[-1]).mean(0)
-    scales = (2 * variances) ** -0.5
-    affine = np.stack([scales, (centre - means) * scales], axis=-1)
-    normalisers = np.add.reduceat(np.log(2 * np.pi * variances) / 2, stream_starts[:-1], axis=-1)
-    return _Models(
-        _speakers_to_lanes(affine, 1, dtype),
-        _speakers_to_lanes(log_weights - normalisers.swapaxes(-1, -2), 1, dtype),
-        centre,
-        stream_starts.astype(np.uint32),
-        _speakers_to_lanes(initial, 0, dtype),
-        _speakers_to_lanes(weights, 0, dtype),
-    )
+            best = widened(lengths)
+            for measuring in range(len(results)):
+                if not measuring or len(utterances.path_exponents):
+                    exponents = _from(utterances.path_exponents if measuring else utterances.exponents, start)
+                    _emit(x, frames, affine[block], constants[block], streams, coupled, exponents, floors, emissions)
+                if measuring:
+                    backward(trellis, weights[block], arcs, merges[:0], lengths, frames, True, flows, no_counts)
+                    best = where(best > -inf, _along_paths(emissions, trellis, frames), best)
+                else:
+                    best = forward(
+                        emissions, trellis, initial[block], weights[block], arcs, merges, lengths, frames, True
+                    )
+                scores[measuring, utterance, block] = best
 
 
 def run(
+    gaussians: Gaussians,
+    moves: Moves,
     features: Tensor,
-    lengths: Tensor,
-    means: Tensor,
-    variances: Tensor,
-    log_weights: Tensor,
-    stream_sizes: tuple[int, ...],
-    transitions: Tensor,
-    initial: Tensor,
-    final: Tensor,
-    exponents: Tensor,
+    lengths: np.ndarray,
+    exponents: list[Tensor],
     floors: Tensor,
-    merges: Tensor,
-    path_emissions: bool,
+    merges: Tensor | None,
 ) -> np.ndarray:
-    """Scores as `(1, utterances, speakers)`, or `(2, ...)` with the emissions along the best paths."""
-    count, (frames, dims) = len(lengths), features.shape
-    speakers, bands, states = initial.shape
-    dtype, width = features.dtype, register_width(features.dtype)
-    matrices = as_array(transitions)
-    arcs, places = find_arcs(matrices)
-    weights = np.concatenate([matrices.reshape(speakers, bands, -1).take(places, axis=2), as_array(final)], axis=2)
-    gaussians = as_array(means), as_array(variances), as_array(log_weights)
-    models = _pack_models(*gaussians, stream_sizes, as_array(initial), weights, dtype)
-    sizes = as_array(lengths)
-    utterances = _Utterances(np.append(0, sizes.cumsum()), *map(as_array, (features, exponents, floors, merges)))
-    results = np.empty((1 + path_emissions, count, len(models.weights), width))
-    capacity = int(sizes.max(initial=0)) + _FRAMES
-    workers = worker_count(count, frames * models.affine[0].size // width)
+    """Scores as `(1, utterances, lanes)`. A second set of `exponents` adds the emissions along the best paths."""
+    count, (frames, dims), dtype = len(lengths), features.shape, features.dtype
+    blocks, bands, states, width = moves.initial.shape
+    aligning, measuring = as_array(exponents[0]), as_array(exponents[-1])
+    utterances = _Utterances(
+        np.append(0, lengths.cumsum()),
+        as_array(features),
+        aligning,
+        measuring[:0] if np.array_equal(aligning, measuring) else measuring,
+        as_array(floors),
+        np.ones(1, bool) if merges is None else as_array(merges),
+    )
+    results = np.empty((len(exponents), count, blocks, width))
+    capacity = int(lengths.max(initial=0)) + _FRAMES
+    workers = worker_count(count, frames * gaussians.affine.size // width)
+    size = max(count // (workers * _HELPINGS), 1) if workers > 1 else max(count, 1)
+    helpings = iter(range(0, count, size))
+    coupled = gaussians.affine.shape[-2] > 2 or None
 
-    def work(worker: int) -> None:
+    def work(_: int) -> None:
         scratch = _Scratch(
-            frames=np.zeros((capacity, dims), models.centre.dtype),
+            frames=np.zeros((capacity, dims), gaussians.centre.dtype),
             emissions=aligned_array(bands, capacity, states, width, dtype=dtype),
             trellis=aligned_array(bands, capacity, states, width, dtype=dtype),
             merges=aligned_array(capacity, width, dtype=dtype),
             flows=aligned_array(states, width, dtype=dtype),
             no_counts=np.empty((bands, 0, width)),
         )
-        chosen = np.arange(worker, count, workers)
-        _score_utterances(utterances, models, arcs, chosen, tuple(range(width)), scratch, results)
+        for first in helpings:
+            chosen = np.arange(first, min(first + size, count))
+            _score_utterances(utterances, gaussians, coupled, moves, chosen, tuple(range(width)), scratch, results)
 
     run_workers(work, workers)
-    return results.reshape(len(results), count, len(models.weights) * width)[..., :speakers]
+    return results.reshape(len(results), count, blocks * width)

@@ -1,0 +1,66 @@
+"""Weighted sums of frames, and the Gaussians that fit them best."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from sbhmm.functional import stream_dims
+
+_LEAST_VARIANCE = 1e-8
+
+
+class Fit(NamedTuple):
+    """As in `Mixtures`."""
+
+    means: Float[Tensor, "*gaussians dims"]
+    variances: Float[Tensor, "*gaussians dims"]
+    couplings: Float[Tensor, "*gaussians dims widest_stream"] | None
+
+
+def powers(features: Float[Tensor, "*frames dims"], stream_sizes: tuple[int, ...], full: bool) -> Tensor:
+    """[1, x, x²], or with each stream's products of pairs for x². Their weighted sums are a Gaussian's moments."""
+    # In float32, E[x²] − E[x]² would lose a small variance beside a large mean.
+    x = features.double()
+    streams = x.split(list(stream_sizes), -1)
+    squares = [(each[..., :, None] * each[..., None, :]).flatten(-2) for each in streams] if full else [x.square()]
+    return torch.cat([torch.ones_like(x[..., :1]), x, *squares], -1)
+
+
+def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: tuple[int, ...], full: bool) -> Fit:
+    """A.2 and A.3, with no variance in any direction below `floor` times that of the `pooled` moments."""
+    (means, squares), (pooled_means, pooled_squares) = (_averages(each, sum(stream_sizes)) for each in (moments, pooled))
+    if not full:
+        least = (floor * (pooled_squares - pooled_means.square())).clamp(min=_LEAST_VARIANCE)
+        return Fit(means, (squares - means.square()).maximum(least), None)
+
+    variances, couplings = torch.empty_like(means), means.new_zeros(*means.shape, max(stream_sizes))
+    for dims, pairs in zip(stream_dims(stream_sizes), stream_dims(tuple(size**2 for size in stream_sizes)), strict=True):
+        least = floor * _covariance(pooled_means[..., dims], pooled_squares[..., pairs])
+        root = torch.linalg.cholesky(_floored(_covariance(means[..., dims], squares[..., pairs]), least))
+        scales, identity = root.diagonal(0, -2, -1), torch.eye(root.shape[-1]).to(root)
+        whitening = torch.linalg.solve_triangular(root, identity, upper=False)
+        variances[..., dims] = scales.square()
+        couplings[..., dims, : len(identity)] = (-scales[..., None] * whitening).tril(-1)
+    return Fit(means, variances, couplings)
+
+
+def _averages(moments: Tensor, dims: int) -> tuple[Tensor, Tensor]:
+    averages = moments[..., 1:] / moments[..., :1].clamp(min=1e-30)
+    return averages[..., :dims], averages[..., dims:]
+
+
+def _covariance(means: Tensor, products: Tensor) -> Tensor:
+    return products.view(*means.shape, -1) - means[..., :, None] * means[..., None, :]
+
+
+def _floored(covariance: Tensor, least: Tensor) -> Tensor:
+    """Where `least` is the identity, raise every eigenvalue to 1."""
+    # The second term keeps `least` invertible where two dims move as one.
+    ridge = _LEAST_VARIANCE + 1e-6 * least.diagonal(0, -2, -1).abs()
+    root = torch.linalg.cholesky(least + torch.diag_embed(ridge))
+    inverse = torch.linalg.inv(root)
+    values, directions = torch.linalg.eigh(inverse @ covariance @ inverse.mT)
+    directions = root @ directions
+    return directions * values.clamp(min=1)[..., None, :] @ directions.mT

@@ -1,0 +1,53 @@
+"""Where each word or phone lies in an utterance, by speaker-independent models."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Int
+from torch import Tensor
+
+from sbhmm.estimation import batch_takes
+from sbhmm.functional import stream_log_likelihoods, viterbi
+from sbhmm.models import Bank, Graph, PhoneSet
+from sbhmm.ragged import Ragged
+
+
+class Segmentation(NamedTuple):
+    """For utterances end to end: each frame's unit, and whether that is the unit's last frame."""
+
+    units: Int[Tensor, " frames"]
+    ends: Bool[Tensor, " frames"]
+
+    def cut(self, features: Ragged) -> tuple[Ragged, Int[Tensor, " segments"], Int[Tensor, " segments"]]:
+        """Each segment's frames, unit and utterance."""
+        last = self.ends.nonzero()[:, 0]
+        return Ragged(features.values, last.diff(prepend=last.new_tensor([-1]))), self.units[last], features.owners[last]
+
+
+@torch.no_grad()
+def align(
+    bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequence[float] = (1.0,)
+) -> Segmentation:
+    """Force each utterance through its graph with the bank's first speaker, all streams moving together."""
+    heard = features.lengths.nonzero()[:, 0].tolist()
+    features = Ragged(features.values, features.lengths[heard])
+    nodes, units, first_nodes = torch.zeros(3, len(features.values), dtype=torch.int64)
+    for takes in batch_takes(bank, features, [graphs[index] for index in heard]):
+        by_stream = stream_log_likelihoods(takes.features, bank.mixtures(takes.rows))
+        emissions = torch.einsum("bsfn,s->bfn", by_stream, by_stream.new_tensor(exponents))
+        topology = takes.graph.topology(bank.stay_logits[takes.rows].mean(-1, keepdim=True))
+        transitions, initial, final = (part[:, 0] for part in topology)
+        path = viterbi(emissions, transitions, initial, takes.lengths, final).path.clamp(min=0)
+        # The padding, and a short take's repeats, stand for a frame again.
+        fresh = takes.frames.diff(prepend=takes.frames[:, :1] - 1) > 0
+        frames = takes.frames[fresh]
+        nodes[frames], units[frames] = path[fresh], takes.graph.units.gather(1, path)[fresh]
+        first_nodes[frames] = (path - takes.graph.positions.gather(1, path))[fresh]
+    last_frames = features.times + 1 == features.lengths[features.owners]
+    return Segmentation(units, last_frames | (first_nodes != first_nodes.roll(-1)) | (nodes > nodes.roll(-1)))
+
+
+def align_phones(phone_set: PhoneSet, bank: Bank, log_energies: Ragged, texts: Sequence[str]) -> Segmentation:
+    graphs = {text: phone_set.graph(text) for text in set(texts)}
+    return align(bank, phone_set.features(log_energies), [graphs[text] for text in texts])

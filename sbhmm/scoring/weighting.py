@@ -1,0 +1,57 @@
+"""The verification paper's band weights, h. They sum to 1 over each system's bands, so a lone band's is 1."""
+
+from collections.abc import Sequence
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from sbhmm.errors import require
+from sbhmm.features import FeatureSettings, Stream
+from sbhmm.features.noise_floor import NoiseEstimator, noise_floor
+from sbhmm.ragged import Ragged
+
+# Noise this far below an utterance's mean magnitude counts as none, and leaves the weights equal.
+_NEGLIGIBLE_NOISE = 1e-3
+
+
+def _same_system(streams: Sequence[Stream]) -> Float[Tensor, "streams streams"]:
+    systems = torch.tensor([stream.system for stream in streams])
+    return (systems[:, None] == systems).float()
+
+
+def _shares(values: Float[Tensor, "rows streams"], streams: Sequence[Stream]) -> Float[Tensor, "rows streams"]:
+    return values / (values @ _same_system(streams).to(values))
+
+
+def a_priori_weights(
+    error_rates: Float[Tensor, "words streams"], streams: Sequence[Stream], linear: bool
+) -> Float[Tensor, "words streams"]:
+    """In proportion to each band's verification rate η (eq. 10), or to f(η / max η) (eq. 11 and 12)."""
+    rates = (1 - error_rates).clamp(min=1e-6)
+    if not linear:
+        relative = rates / (rates[:, None] * _same_system(streams)).amax(-1)
+        rates = relative / (1 + 20 * torch.exp(-6 * relative))
+    return _shares(rates, streams)
+
+
+def snr_weights(
+    log_energies: Ragged, settings: FeatureSettings, estimator: NoiseEstimator, gamma: float
+) -> Float[Tensor, "frames streams"]:
+    """Eq. 13 to 15, with the filterbank's outputs as the spectrum."""
+    corners, streams = torch.tensor(settings.corners_hz), settings.streams
+    # A wide filter gathers more of a flat spectrum than a narrow one.
+    magnitudes = Ragged((log_energies.values.exp() / (corners[2:] - corners[:-2])).sqrt(), log_energies.lengths)
+    noise, owners = noise_floor(magnitudes, estimator), magnitudes.owners
+    smoothed = (magnitudes.neighbours(-1) + magnitudes.values + magnitudes.neighbours(1)) / 3
+    snr = smoothed / noise.mean.clamp(min=1e-20)[owners]
+
+    averaging = torch.zeros(len(settings.centres_hz), len(streams))
+    for index, stream in enumerate(streams):
+        filters = stream.filters(settings.centres_hz)
+        require(filters, f"the band {stream} is too narrow for SNR weights: it has no filter")
+        averaging[filters, index] = 1 / len(filters)
+    phi = (noise.peak[owners] / (1 + gamma * snr)) @ averaging.to(snr)
+    phi += _NEGLIGIBLE_NOISE * magnitudes.reduce("mean").mean(1, keepdim=True)[owners]
+    bands = torch.tensor([stream.system for stream in streams])
+    return ((1 - _shares(phi, streams)) / (bands - 1)).where(bands > 1, 1)

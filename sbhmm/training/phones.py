@@ -1,0 +1,49 @@
+"""Speaker-independent phone HMMs, from transcripts and a lexicon alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from sbhmm.data import Utterance
+from sbhmm.errors import first_few, require
+from sbhmm.estimation import CollectiveReestimation, batch_takes, split_gaussians
+from sbhmm.models import Bank, PhoneSet
+from sbhmm.training.banks import flat_start, schedule
+from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.recipe import Recipe
+from sbhmm.training.reestimation import Monitor
+
+_MIXTURES = 4
+# Single Gaussians find the boundaries, and cost a quarter as much as the mixtures that then sharpen them.
+_SINGLE_PASSES = schedule(kmeans=0, baum_welch=6)
+_MIXTURE_PASSES = schedule(kmeans=3, baum_welch=0)
+
+
+def phones_of(takes: Sequence[Utterance], recipe: Recipe) -> PhoneSet:
+    """The lexicon, cut down to the takes' words."""
+    lexicon, words = recipe.pronunciations(), sorted({word for take in takes for word in take.text.split()})
+    require(words, "the corpus has no text to learn phones from: recipe=paper needs some transcribed rows")
+    missing = first_few([repr(word) for word in words if word not in lexicon], ", ")
+    source = f"{recipe.lexicon}: has" if recipe.lexicon else "give lexicon=FILE: the built-in lexicon of digits has"
+    require(not missing, f"{source} no pronunciation for {missing}")
+    phone_set = PhoneSet({word: lexicon[word] for word in words})
+    return replace(phone_set, cepstra=min(phone_set.cepstra, len(recipe.feature_settings().centres_hz)))
+
+
+def train_phones(data: TrainingSet, phone_set: PhoneSet, seed: int, monitor: Monitor) -> Bank:
+    transcribed = [index for index, take in enumerate(data.takes) if take.text]
+    features = phone_set.features(data.speech.log_energies.select(transcribed))
+    texts = [data.takes[index].text for index in transcribed]
+    chains, graphs = ({text: make(text) for text in set(texts)} for make in (phone_set.plain_graph, phone_set.graph))
+
+    everybody = torch.ones(1, len(phone_set.units), dtype=torch.bool)
+    single = Bank(everybody, torch.full((len(phone_set.units),), phone_set.states), 1, [phone_set.cepstra])
+    # A phone that only second pronunciations use starts from the average frame.
+    single.means.data[:], single.log_variances.data[:] = features.values.mean(0), features.values.var(0).clamp(1e-8).log()
+    flat_start(CollectiveReestimation(single), features, [chains[text] for text in texts])
+    batches = batch_takes(single, features, [graphs[text] for text in texts])
+    monitor.fit("phones", CollectiveReestimation(single), _SINGLE_PASSES, batches)
+    bank = split_gaussians(single, _MIXTURES, torch.Generator().manual_seed(seed))
+    monitor.fit("phone mixtures", CollectiveReestimation(bank), _MIXTURE_PASSES, batches)
+    return bank

@@ -1,0 +1,37 @@
+"""From a corpus and a recipe to a model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from sbhmm.data import Utterance
+from sbhmm.errors import first_few, require
+from sbhmm.models import Origin, SpeakerModel
+from sbhmm.training.band_search import every_span, search_bands
+from sbhmm.training.corpus import read_training_set, training_takes
+from sbhmm.training.identification import find_phone_classes, train_identifier
+from sbhmm.training.phones import phones_of
+from sbhmm.training.recipe import Recipe
+from sbhmm.training.reestimation import Monitor
+from sbhmm.training.verification import needs_phones, train_verifier
+
+
+def train(utterances: Sequence[Utterance], recipe: Recipe = Recipe(), monitor: Monitor = Monitor()) -> SpeakerModel:
+    """Train every speaker at once. `background` rows help only the seeds; `test` rows are not opened."""
+    takes = training_takes(utterances)
+    untranscribed = first_few([str(take.source) for take in takes if not take.text and recipe.task == "verify"])
+    require(not untranscribed, f"{untranscribed}: no text, and verification needs the words spoken")
+    if needs_phones(recipe):
+        phones_of(takes, recipe)  # A missing word is refused before any audio is read.
+
+    data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
+    origin = Origin(recipe.recipe, recipe.bands.name, {}, asdict(recipe.training) | {"seed": recipe.seed}, data.fingerprints)
+    if recipe.task == "verify":
+        model = train_verifier(data, recipe, monitor)
+    else:
+        classes = find_phone_classes(data, recipe, monitor)
+        if recipe.bands.search:
+            recipe = search_bands(data, classes, recipe, replace(monitor, prefix="search "))[0].applied_to(recipe)
+            data = read_training_set(takes, recipe.feature_settings())
+        model = train_identifier(data, classes, recipe, monitor)
+    model.description = replace(model.description, origin=origin)
+    return model
