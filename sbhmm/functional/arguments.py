@@ -4,8 +4,14 @@ import torch
 from torch import Tensor
 
 
+def require_tensor(name: str, values: object) -> None:
+    if not isinstance(values, Tensor):
+        raise TypeError(f"{name} must be a torch.Tensor, not {type(values).__name__}")
+
+
 def as_real(name: str, values: Tensor, axes: tuple[str, ...]) -> Tensor:
     """`values` in float32 or float64. Half precision can't hold a running score, so it is promoted."""
+    require_tensor(name, values)
     if values.ndim != len(axes):
         raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {tuple(values.shape)}")
     if not values.is_floating_point():
@@ -30,7 +36,8 @@ def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
     if lengths is None:
         return torch.full((batch,), frames, device="cpu")
     lengths = torch.as_tensor(lengths)
-    if lengths.is_floating_point() or lengths.dtype == torch.bool:
+    # An empty list becomes a tensor of floats.
+    if lengths.numel() and (lengths.is_floating_point() or lengths.dtype == torch.bool):
         raise TypeError(f"lengths must be integers, not {lengths.dtype}")
     if lengths.shape != (batch,):
         raise ValueError(f"lengths must have shape ({batch},), not {tuple(lengths.shape)}")
@@ -40,6 +47,7 @@ def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
 def as_merges(merge: Tensor | None, batch: int, frames: int) -> Tensor:
     if merge is None:
         return torch.ones(1, frames, dtype=torch.bool, device="cpu")
+    require_tensor("merge", merge)
     if merge.dtype != torch.bool:
         raise TypeError(f"merge must be a boolean mask over frames, not {merge.dtype}")
     return as_rows("merge", merge, (batch, frames))

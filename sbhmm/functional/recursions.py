@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows
+from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, require_tensor
 from sbhmm.functional.operators import recursion
 
 
@@ -90,6 +90,7 @@ def _parameters(
     given["final"] = emissions.new_zeros(states) if final is None else final
     parameters = []
     for name, values in given.items():
+        require_tensor(name, values)
         if not values.is_floating_point():
             raise TypeError(f"{name} must be log-probabilities in floating point, not {values.dtype}")
         trailing = (states, states) if name == "transitions" else (states,)

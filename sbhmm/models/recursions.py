@@ -30,7 +30,7 @@ class _MarkovChain(nn.Module):
         self.register_buffer("allowed_initial", initial != -torch.inf)
         self.transition_logits = nn.Parameter(transitions.detach().where(self.allowed_transitions, 0))
         self.initial_logits = nn.Parameter(initial.detach().where(self.allowed_initial, 0))
-        self.register_buffer("final", final)
+        self.register_buffer("final", None if final is None else final.detach().clone())
 
     @property
     def transitions(self) -> Float[Tensor, "states states"]:
