@@ -41,6 +41,8 @@ def replacing_results(destination: Path, patterns: Iterable[str]) -> Iterator[Pa
         fresh = {path.relative_to(staging) for path in staging.rglob("*") if path.is_file()}
         earlier = {path.relative_to(destination) for pattern in patterns for path in destination.glob(pattern)}
         for name in fresh:
+            require(not (destination / name).is_dir(), f"{destination / name}: a folder is in the way of this file")
+        for name in fresh:
             (destination / name).parent.mkdir(parents=True, exist_ok=True)
         for name in fresh:
             (staging / name).replace(destination / name)

@@ -1,5 +1,6 @@
 """From Hydra's untyped configs to checked records."""
 
+import re
 from typing import Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -18,6 +19,8 @@ def parse_options(config: DictConfig, record: type[Record]) -> Record:
             raise error.__cause__ from None
         problem, _, place = str(error).partition(" - at `$.")
         option = place.rstrip("`").partition("[")[0]
+        if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            raise InputError(f"{option}.{missing[1]} needs a value".lstrip(".")) from None
         value = OmegaConf.select(config, option)
         if choices := _choices(record, option):
             raise InputError(f"{option}={value} is unknown: choose from {', '.join(choices)}") from None
