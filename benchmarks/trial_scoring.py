@@ -1,6 +1,6 @@
 """Trial scoring, from features to Viterbi scores, beside other libraries: python benchmarks/trial_scoring.py
 
-sbhmm is timed through the `PhraseScorer` that `evaluate.py` calls. Each peer's answers are checked against it.
+sbhmm is timed through the `Scorer` that `evaluate.py` calls. Each peer's answers are checked against it.
 """
 
 import math
@@ -15,10 +15,10 @@ from dynamax.hidden_markov_model import hmm_posterior_mode
 from timing import best_seconds, machine, print_table
 from torch import Tensor
 
-from sbhmm.features import Analysis, Bands
+from sbhmm.features import Analysis, Bands, Speech
 from sbhmm.models import Bank, Description, Scoring, SpeakerModel
 from sbhmm.ragged import Ragged
-from sbhmm.scoring import PhraseScorer
+from sbhmm.scoring import Scorer
 
 
 class Shape(NamedTuple):
@@ -47,11 +47,12 @@ class Job:
         names = tuple(map(str, range(shape.speakers)))
         self.model = SpeakerModel(Description(names, ("word",), Analysis().resolve(Bands())), bank, bank)
         self.features = torch.randn(shape.utterances, shape.frames, DIMS)
-        self.ragged = Ragged(self.features.flatten(0, 1), torch.full((shape.utterances,), shape.frames))
+        ragged = Ragged(self.features.flatten(0, 1), torch.full((shape.utterances,), shape.frames))
+        self.speech = Speech(ragged, ragged)
 
         graph = self.model.graph("word")
         rows = bank.rows(torch.arange(shape.speakers), graph)
-        self.means, self.variances, log_weights, _ = bank.mixtures(rows)
+        self.means, self.variances, log_weights = bank.mixtures(rows)[:3]
         self.log_weights = log_weights[:, :, 0]
         self.transitions = graph.topology(bank.stay_logits[rows]).transitions[:, 0]
         constants = (
@@ -61,8 +62,8 @@ class Job:
         self.matrix = torch.cat([self.means / self.variances, -0.5 / self.variances, constants[..., None]], -1)
 
     def sbhmm(self, normalisation: str = "raw") -> Callable[[], Tensor]:
-        scorer = PhraseScorer(self.model, "word", Scoring(normalisation))
-        return lambda: scorer(self.ragged)
+        scorer = Scorer(self.model, "word", Scoring(normalisation=normalisation))
+        return lambda: scorer(self.speech)
 
     def emissions(self, features: Tensor) -> Tensor:
         expanded = torch.cat([features, features**2, torch.ones_like(features[..., :1])], -1)

@@ -17,9 +17,17 @@ data:
   kind: null
   path: null
 scoring:
+  merge: null
+  must_finish: null
+  band_weights: null
+  weighting: null
+  weights_as: null
+  noise_estimator: null
+  gamma: null
   normalisation: null
   cohort: null
-  must_finish: null
+  competitors: null
+  cohort_alignment: null
 
 # These come from the model. Where given, they must agree with it.
 task: null

@@ -2,12 +2,15 @@ defaults:
   - common
   - _self_
   - data: demo
-  - bands: msbsa_2_4
+  - task: verify
   - recipe: paper
+  - optional preset: ${recipe}_${task}
+  - bands: null # the recipe's own
+  - topology: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: verify
 model_path: null # a new folder under ./runs
 overwrite: false
+lexicon: null # the digits' pronunciations
 seed: 0

@@ -1,2 +1,2 @@
 defaults: [full, _self_]
-hz: ???
+hz: []

@@ -7,3 +7,4 @@ beta: null
 g: null
 h: null
 coefficients: {}
+search: 0

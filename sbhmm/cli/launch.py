@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sbhmm.errors import InputError
 
-_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|\w+\.path))=(.+)", re.DOTALL)
+_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|\w+\.path))=(.+)", re.DOTALL)
 # Hydra takes any name that is also a folder of configs as a choice among them. To evaluation these are plain
 # values, so they pass through Hydra under another name.
 _PLAIN_OPTIONS = {"evaluate": ("task=", "recipe=", "bands=")}

@@ -32,6 +32,15 @@ def sweep_number(config: DictConfig, option: str) -> int | None:
     return int(hydra.job.num) if shared else None
 
 
+def results_folder(config: DictConfig, label: str) -> Path:
+    """The `out_dir` option, with a folder in it for each job of a sweep, or else a new one."""
+    folder = Path(config.out_dir) if config.out_dir else new_run_folder(label)
+    if config.out_dir and (number := sweep_number(config, "out_dir")) is not None:
+        folder /= str(number)
+    require_writable(folder)
+    return folder
+
+
 def require_writable(folder: Path) -> None:
     """Fail before the long work, not after it."""
     existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())

@@ -7,16 +7,16 @@ from sbhmm.data.spoken_digits import fsdd
 from sbhmm.data.utterance import SPLITS, AudioFile, Source, Split, Utterance, normalise_text
 
 __all__ = [
-    "SPLITS",
     "DIGITS",
-    "Lexicon",
-    "read_lexicon",
+    "SPLITS",
     "AudioFile",
+    "Lexicon",
     "Source",
     "Split",
     "Utterance",
     "demo_voices",
     "fsdd",
     "normalise_text",
+    "read_lexicon",
     "read_manifest",
 ]

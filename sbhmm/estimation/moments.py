@@ -30,13 +30,17 @@ def powers(features: Float[Tensor, "*frames dims"], stream_sizes: tuple[int, ...
 
 def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: tuple[int, ...], full: bool) -> Fit:
     """A.2 and A.3, with no variance in any direction below `floor` times that of the `pooled` moments."""
-    (means, squares), (pooled_means, pooled_squares) = (_averages(each, sum(stream_sizes)) for each in (moments, pooled))
+    (means, squares), (pooled_means, pooled_squares) = (
+        _averages(each, sum(stream_sizes)) for each in (moments, pooled)
+    )
     if not full:
         least = (floor * (pooled_squares - pooled_means.square())).clamp(min=_LEAST_VARIANCE)
         return Fit(means, (squares - means.square()).maximum(least), None)
 
     variances, couplings = torch.empty_like(means), means.new_zeros(*means.shape, max(stream_sizes))
-    for dims, pairs in zip(stream_dims(stream_sizes), stream_dims(tuple(size**2 for size in stream_sizes)), strict=True):
+    for dims, pairs in zip(
+        stream_dims(stream_sizes), stream_dims(tuple(size**2 for size in stream_sizes)), strict=True
+    ):
         least = floor * _covariance(pooled_means[..., dims], pooled_squares[..., pairs])
         root = torch.linalg.cholesky(_floored(_covariance(means[..., dims], squares[..., pairs]), least))
         scales, identity = root.diagonal(0, -2, -1), torch.eye(root.shape[-1]).to(root)

@@ -106,5 +106,5 @@ def split_gaussians(bank: Bank, mixtures: int, generator: torch.Generator) -> Ba
     """Turn one speaker's single Gaussians into mixtures of copies, nudged apart for k-means to pull on."""
     bank = bank.seed(bank.enrolled, mixtures)
     nudges = torch.randn(bank.means.shape, generator=generator).to(bank.means)
-    bank.means += 0.01 * (bank.log_variances / 2).exp() * (nudges - nudges.mean(1, keepdim=True))
+    bank.means.add_(0.01 * (bank.log_variances / 2).exp() * (nudges - nudges.mean(1, keepdim=True)))
     return bank

@@ -48,7 +48,9 @@ def batch_takes(
         stretched = lengths[members, None]
         times = torch.arange(int(stretched.max())).minimum(stretched - 1)
         frames = features.starts[members, None] + times * features.lengths[members, None] // stretched
-        batches.append(Takes(features.values[frames], stretched[:, 0], bank.rows(speakers[members], graph), graph, frames))
+        batches.append(
+            Takes(features.values[frames], stretched[:, 0], bank.rows(speakers[members], graph), graph, frames)
+        )
     return batches
 
 

@@ -14,15 +14,15 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from torch.utils.tensorboard import SummaryWriter
 
-from sbhmm.evaluation.summary import Summary
+from sbhmm.evaluation.summary import Identification, Summary, Verification
 from sbhmm.evaluation.trials import Trials
-from sbhmm.metrics import COSTS
-from sbhmm.metrics.plots import det_figure, eer_against_snr_figure
+from sbhmm.metrics.plots import against_snr_figure, confusion_figure, det_figure
 from sbhmm.writing import replacing_results
 
 # What an earlier evaluation may have left, and this one must not seem to have made.
 _RESULTS = (
-    *("scores.txt", "det.png", "eer_against_snr.png", "tensorboard/events.out.tfevents.*.evaluation"),
+    *("scores.txt", "trials.txt", "tensorboard/events.out.tfevents.*.evaluation"),
+    *("det.png", "eer_against_snr.png", "confusion.png", "accuracy_against_snr.png"),
     *(f"snr_*/{name}" for name in ("scores.txt", "trials.txt", "metrics.json")),
 )
 
@@ -33,21 +33,36 @@ def write_report(summaries: Sequence[Summary], about: Mapping[str, Any], title: 
         replacing_results(out_dir, _RESULTS) as folder,
         SummaryWriter(folder / "tensorboard", filename_suffix=".evaluation") as board,
     ):
-        figures = [{"snr_db": each.trials.condition.snr_db} | each.metrics() for each in summaries]
+        figures = [_metrics(each) for each in summaries]
         for summary, own in zip(summaries, figures, strict=True):
             own_folder = folder if len(summaries) == 1 else folder / f"snr_{own['snr_db']:g}"
             own_folder.mkdir(exist_ok=True)
             _write_trials(summary.trials, own_folder)
             _write_json({**about, **own}, own_folder)
-            _record_scalars(summary, board)
+            for name, value in summary.scalars().items():
+                # The step is the SNR, so TensorBoard draws each figure against it.
+                board.add_scalar(name, value, round(own["snr_db"] or 0))
         if len(summaries) > 1:
             _write_json({**about, **{name: [own[name] for own in figures] for name in figures[0]}}, folder)
-        for name, figure in _figures(summaries, title).items():
-            canvas = FigureCanvasAgg(figure)
-            canvas.draw()
-            pixels = np.asarray(canvas.buffer_rgba())
-            imsave(folder / f"{name}.png", pixels, dpi=figure.dpi)
-            board.add_image(name, pixels[..., :3], dataformats="HWC")
+        plots = _detection_plots([each for each in summaries if isinstance(each, Verification)], title)
+        plots |= _identification_plots([each for each in summaries if isinstance(each, Identification)], title)
+        for name, figure in plots.items():
+            save_figure(figure, name, folder, board)
+
+
+def save_figure(figure: Figure, name: str, folder: Path, board: SummaryWriter) -> None:
+    """Draw it once, for a PNG file and for TensorBoard."""
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())
+    imsave(folder / f"{name}.png", pixels, dpi=figure.dpi)
+    board.add_image(name, pixels[..., :3], dataformats="HWC")
+
+
+def _metrics(summary: Summary) -> dict[str, Any]:
+    trials = summary.trials
+    named = {"unscorable": trials.unscorable, "duplicates": trials.duplicates}
+    return {"snr_db": trials.condition.snr_db} | summary.metrics() | named
 
 
 def _one_word(name: str) -> str:
@@ -75,28 +90,31 @@ def _write_json(content: Mapping[str, Any], folder: Path) -> None:
     (folder / "metrics.json").write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _record_scalars(summary: Summary, board: SummaryWriter) -> None:
-    """The step is the SNR, so TensorBoard draws each figure against it."""
-    step = round(summary.trials.condition.snr_db or 0)
-    for impostors, rates in summary.by_impostor().items():
-        board.add_scalar(f"eer_percent/{impostors}", 100 * rates.curve.eer, step)
-        for name, cost in COSTS.items():
-            board.add_scalar(f"min_dcf_{name}/{impostors}", rates.curve.min_dcf(cost), step)
+def _identification_plots(summaries: Sequence[Identification], title: str) -> dict[str, Figure]:
+    results = [each.results for each in summaries if each.results]
+    if not results:
+        return {}
+    trials = summaries[0].trials
+    if len(summaries) == 1:
+        return {"confusion": confusion_figure(results[0].confusions(), trials.speakers, f"{title}, {trials.condition}")}
+    snrs = [each.trials.condition.snr_db or 0 for each in summaries]
+    series = {trials.condition.noise.kind: [(each.accuracy(), *each.interval()) for each in results]}
+    return {"accuracy_against_snr": against_snr_figure(snrs, series, title, "Identified")}
 
 
-def _figures(summaries: Sequence[Summary], title: str) -> dict[str, Figure]:
-    impostors = list(summaries[0].by_impostor())
+def _detection_plots(summaries: Sequence[Verification], title: str) -> dict[str, Figure]:
+    impostors = list(summaries[0].by_impostor()) if summaries else []
     if not impostors:
         return {}
     if len(summaries) == 1:
         curves = {name: rates.curve for name, rates in summaries[0].by_impostor().items()}
-        return {"det": det_figure(curves, f"{title}\n{summaries[0].trials.condition}")}
+        return {"det": det_figure(curves, f"{title}, {summaries[0].trials.condition}")}
     rates = {name: [each.by_impostor()[name] for each in summaries] for name in impostors}
     hardest = impostors[-1]
     curves = {str(each.trials.condition): own.curve for each, own in zip(summaries, rates[hardest], strict=True)}
     series = {name: [(each.curve.eer, *each.interval) for each in own] for name, own in rates.items()}
     snrs = [each.trials.condition.snr_db or 0 for each in summaries]
     return {
-        "det": det_figure(curves, f"{title}\n{hardest}"),
-        "eer_against_snr": eer_against_snr_figure(snrs, series, f"{title}\n{summaries[0].trials.condition.noise.kind}"),
+        "det": det_figure(curves, f"{title}, {hardest}"),
+        "eer_against_snr": against_snr_figure(snrs, series, f"{title}, {summaries[0].trials.condition.noise.kind}"),
     }

@@ -1,8 +1,8 @@
 """Every test utterance against every enrolled speaker, in each noise condition."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,9 +10,10 @@ from jaxtyping import Float, Int
 from sbhmm.audio import Clip, Noise
 from sbhmm.data import Utterance
 from sbhmm.errors import InputError, first_few, require
-from sbhmm.features.extraction import extract, read_in_chunks, shortfall
+from sbhmm.features import Speech, extract
+from sbhmm.features.extraction import read_in_chunks, shortfall
 from sbhmm.models import Scoring, SpeakerModel
-from sbhmm.scoring import PhraseScorer
+from sbhmm.scoring import Scorer, require_scorable
 
 LOWEST_SCORE = float(np.finfo(np.float32).min)
 
@@ -49,6 +50,44 @@ class Trials:
         return np.array([numbers[each.speaker] for each in self.utterances])
 
 
+class Examiner:
+    """A scorer for each phrase that the tests claim. Identification has one for all, and never reads a text."""
+
+    def __init__(self, model: SpeakerModel, tests: Sequence[Utterance], scoring: Scoring | None = None) -> None:
+        require(tests, "the corpus has no test rows to evaluate")
+        require_scorable(model, scoring or model.description.scoring)
+        self.model, self.tests = model, tests
+        self.phrases = [each.text if model.description.task == "verify" else "" for each in tests]
+        self.scorers: dict[str, Scorer] = {}
+        problems = []
+        for phrase, example in dict(zip(reversed(self.phrases), reversed(tests), strict=True)).items():
+            try:
+                self.scorers[phrase] = Scorer(model, phrase, scoring)
+            except InputError as error:
+                problems.append(f"{example.source}: {error}")
+        require(not problems, first_few(problems))
+
+    def blank(self, condition: Condition) -> Trials:
+        speakers = self.model.description.speakers
+        return Trials(condition, speakers, self.tests, np.full((len(self.tests), len(speakers)), np.nan))
+
+    def fill(self, trials: Trials, clips: Mapping[int, Clip], speech: Speech) -> None:
+        """Score some rows, given their clean audio and, in the same order, what the front end heard."""
+        rows, frame_counts = list(clips), speech.lengths.tolist()
+        by_phrase = defaultdict(list)
+        for place, row in enumerate(rows):
+            by_phrase[self.phrases[row]].append(place)
+        for phrase, places in by_phrase.items():
+            scorer = self.scorers[phrase]
+            scores = scorer(speech.select(places)).numpy()
+            for own, place in zip(scores, places, strict=True):
+                test = self.tests[rows[place]]
+                if problem := shortfall(clips[rows[place]], frame_counts[place], scorer.frames_needed):
+                    trials.unscorable[test.id] = f"{test.source}: {problem}"
+                    own[:] = LOWEST_SCORE
+            trials.scores[np.array(rows)[places, None], scorer.speakers.numpy()] = scores
+
+
 def run_trials(
     model: SpeakerModel,
     utterances: Sequence[Utterance],
@@ -57,53 +96,21 @@ def run_trials(
 ) -> list[Trials]:
     """Score the `test` rows, each claiming its own text. Audio is decoded once, and never all held at once."""
     tests = [each for each in utterances if each.split == "test"]
-    require(tests, "the corpus has no test rows to evaluate")
-    scorers = _scorers(model, tests, scoring)
-    speakers, trained_on = model.description.speakers, model.description.origin.takes
-    duplicates: dict[str, str] = {}
-    results = [
-        Trials(condition, speakers, tests, np.full((len(tests), len(speakers)), np.nan), duplicates=duplicates)
-        for condition in conditions
-    ]
+    examiner = Examiner(model, tests, scoring)
+    results = [examiner.blank(condition) for condition in conditions]
     # Neighbours that share a phrase are scored in one batch.
-    order = sorted(range(len(tests)), key=lambda row: tests[row].text)
+    order = sorted(range(len(tests)), key=examiner.phrases.__getitem__)
     for places, clips in read_in_chunks([tests[row] for row in order]):
-        fresh = {}
+        fresh, duplicates = {}, {}
         for place, clip in zip(places, clips, strict=True):
             test = tests[order[place]]
-            if twin := trained_on.get(clip.fingerprint()):
+            if twin := model.description.origin.takes.get(clip.fingerprint()):
                 duplicates[test.id] = f"{test.source}: the same audio as the training take {twin}"
             else:
                 fresh[order[place]] = clip
-        for trials in results if fresh else ():
-            _score_clips(trials, fresh, model, scorers)
+        for trials in results:
+            trials.duplicates.update(duplicates)
+            noise, snr_db = trials.condition.noise, trials.condition.snr_db
+            if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
+                examiner.fill(trials, fresh, extract(model.front_end, heard))
     return results
-
-
-def _scorers(model: SpeakerModel, tests: Sequence[Utterance], scoring: Scoring | None) -> dict[str, PhraseScorer]:
-    scorers, problems = {}, []
-    for phrase, example in {each.text: each for each in reversed(tests)}.items():
-        try:
-            scorers[phrase] = PhraseScorer(model, phrase, scoring)
-        except InputError as error:
-            problems.append(f"{example.source}: {error}")
-    require(not problems, first_few(problems))
-    return scorers
-
-
-def _score_clips(trials: Trials, clips: dict[int, Clip], model: SpeakerModel, scorers: dict[str, PhraseScorer]) -> None:
-    """Fill in the rows of `trials` that `clips` has audio for."""
-    tests, condition = trials.utterances, trials.condition
-    heard = [condition.noise.apply(clip, tests[row].id, condition.snr_db) for row, clip in clips.items()]
-    features = extract(model.front_end, heard)
-    frame_counts = features.lengths.tolist()
-    rows = list(clips)
-    for phrase, group in groupby(range(len(rows)), key=lambda place: tests[rows[place]].text):
-        scorer, places = scorers[phrase], list(group)
-        scores = scorer(features.select(places)).numpy()
-        for own, place in zip(scores, places, strict=True):
-            test = tests[rows[place]]
-            if problem := shortfall(clips[rows[place]], frame_counts[place], scorer.frames_needed):
-                trials.unscorable[test.id] = f"{test.source}: {problem}"
-                own[:] = LOWEST_SCORE
-        trials.scores[np.array(rows)[places, None], scorer.speakers.numpy()] = scores

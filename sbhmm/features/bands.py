@@ -85,7 +85,7 @@ class Bands:
         """Lay the bands over a filterbank. They keep cepstra up to a full-band `order`, or all filter outputs."""
         require(order or not self.supplement, "a supplement is made of cepstra: use features.kind=mfcc or other bands")
         systems = [self._system(size, centres_hz, nyquist_hz, order) for size in self._sizes]
-        return self._weighted(systems, nyquist_hz, order)
+        return self._weighted(systems, nyquist_hz, order, len(centres_hz))
 
     def predictive_streams(self, nyquist_hz: float, order: int, band_order: int) -> tuple[Stream, ...]:
         """Bands for linear prediction, of equal width in Hz. Each keeps as many cepstra as its order."""
@@ -97,20 +97,23 @@ class Bands:
         size = self._sizes[0]
         edges = self._edges(nyquist_hz) or [nyquist_hz * edge / size for edge in range(size + 1)]
         kept = tuple(range(1, 1 + (order if list(edges) == [0, nyquist_hz] else band_order)))
-        return self._weighted([[(float(low), float(high), kept) for low, high in pairwise(edges)]], nyquist_hz, None)
+        return self._weighted([[(float(low), float(high), kept) for low, high in pairwise(edges)]], nyquist_hz)
 
     def _edges(self, nyquist_hz: float) -> tuple[float, ...]:
         for edge in self.hz or ():
             require(edge <= nyquist_hz, f"the edge at {edge:g} Hz is above the Nyquist frequency, {nyquist_hz:g} Hz")
         return self.hz or ()
 
-    def _weighted(self, systems: list[list[_Band]], nyquist_hz: float, order: int | None) -> tuple[Stream, ...]:
+    def _weighted(
+        self, systems: list[list[_Band]], nyquist_hz: float, order: int | None = None, filters: int = 0
+    ) -> tuple[Stream, ...]:
         shares = _weights("beta", self.beta, len(systems), "systems")
         shares = [share / sum(shares) for share in shares]
         if order and self.supplement:
             # Eq. 20: cepstrum p of an S-band system stands for full-band cepstrum S × p.
             covered = {len(system) * p for system in systems for _, _, kept in system for p in kept}
             if missing := tuple(n for n in range(1, order + 1) if n not in covered):
+                _require_filters(0, nyquist_hz, missing, filters)
                 systems.append([(0.0, nyquist_hz, missing)])
                 shares = [*(self.alpha * share for share in shares), 1 - self.alpha]
         g = _weights("g", self.g, len(systems), "systems")
@@ -131,11 +134,15 @@ class Bands:
                 # A band keeps the detail that the full band's cepstra would see in it.
                 last = order // size if self.hz is None else order * filters // len(centres_hz)
                 kept = self.coefficients.get(size, tuple(range(1, last + 1)))
-            wanted = f"c{max(kept)}" if kept else "any coefficient"
-            problem = f"the band {low:.0f}-{high:.0f} Hz is too narrow for {wanted}: it has {filters} filter(s)"
-            require(kept and max(kept) < filters, problem)
+            _require_filters(low, high, kept, filters)
             bands.append((float(low), float(high), kept))
         return bands
+
+
+def _require_filters(low_hz: float, high_hz: float, kept: tuple[int, ...], filters: int) -> None:
+    wanted = f"c{max(kept)}" if kept else "any coefficient"
+    problem = f"the band {low_hz:.0f}-{high_hz:.0f} Hz is too narrow for {wanted}: it has {filters} filter(s)"
+    require(kept and max(kept) < filters, problem)
 
 
 def _equal_spans(size: int, centres_hz: Sequence[float], nyquist_hz: float) -> list[tuple[float, float]]:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torchaudio.functional import preemphasis
 
 from sbhmm.audio import resample
-from sbhmm.features.cepstra import BandCepstra
+from sbhmm.features.cepstra import BandCepstra, Basis
 from sbhmm.features.linear_prediction import PredictiveCepstra
 from sbhmm.features.settings import FeatureSettings
 from sbhmm.features.spectra import Filterbank, PowerSpectrum
@@ -40,7 +40,7 @@ class FrontEnd(nn.Module):
                 for each in settings.streams
             )
         else:
-            basis = "dct" if settings.kind == "mfcc" else "identity"
+            basis: Basis = "dct" if settings.kind == "mfcc" else "identity"
             self.cepstra = BandCepstra(settings.streams, settings.centres_hz, basis)
 
     def forward(
@@ -58,7 +58,11 @@ class FrontEnd(nn.Module):
             )
         batch, samples = waveforms.shape
         lengths = torch.full((batch,), samples) if lengths is None else lengths
-        if lengths.shape != (batch,) or not ((lengths >= 0) & (lengths <= samples)).all():
+        if (
+            lengths.shape != (batch,)
+            or lengths.is_floating_point()
+            or not ((lengths >= 0) & (lengths <= samples)).all()
+        ):
             raise ValueError(f"lengths must give each of the {batch} waveforms from 0 to {samples} samples")
         lengths = lengths.to(waveforms.device)
         # A DC offset would leak through the window into the lowest filters.

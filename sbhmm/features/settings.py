@@ -54,7 +54,9 @@ class Analysis:
         require(1 <= self.hop_ms <= 1000, f"features.hop_ms must be from 1 to 1000, not {self.hop_ms:g}")
         require(0 <= self.pre_emphasis <= 1, f"features.pre_emphasis must be from 0 to 1, not {self.pre_emphasis:g}")
         for name in ("order", "lp_order", "lp_band_order"):
-            require(1 <= getattr(self, name) <= 256, f"features.{name} must be from 1 to 256, not {getattr(self, name)}")
+            require(
+                1 <= getattr(self, name) <= 256, f"features.{name} must be from 1 to 256, not {getattr(self, name)}"
+            )
 
     def resolve(self, *layouts: Bands) -> FeatureSettings:
         """Several layouts give their streams side by side, to be trained and scored band by band."""

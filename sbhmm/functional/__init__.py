@@ -1,6 +1,12 @@
 """Tensors in, tensors out: the recursions and Gaussian scores."""
 
-from sbhmm.functional.gaussians import Mixtures, component_log_densities, gaussian_log_densities, stream_dims, stream_log_likelihoods
+from sbhmm.functional.gaussians import (
+    Mixtures,
+    component_log_densities,
+    gaussian_log_densities,
+    stream_dims,
+    stream_log_likelihoods,
+)
 from sbhmm.functional.recursions import AllPaths, BestPath, forward_backward, subband_viterbi, viterbi
 from sbhmm.functional.trials import Topology, TrialScorer, TrialScores
 
@@ -9,12 +15,12 @@ __all__ = [
     "BestPath",
     "Mixtures",
     "Topology",
+    "TrialScorer",
     "TrialScores",
+    "component_log_densities",
     "forward_backward",
     "gaussian_log_densities",
-    "TrialScorer",
-"component_log_densities",
-"stream_dims",
+    "stream_dims",
     "stream_log_likelihoods",
     "subband_viterbi",
     "viterbi",

@@ -28,6 +28,12 @@ class Mixtures(NamedTuple):
         couplings = None if self.couplings is None else self.couplings[..., dims, :size]
         return Mixtures(self.means[..., dims], self.variances[..., dims], log_weights, (size,), couplings)
 
+    def joined(self, others: "Mixtures") -> "Mixtures":
+        """These models and then the others, along the first axis."""
+        means, variances, log_weights = map(torch.cat, zip(self[:3], others[:3], strict=True))
+        couplings = [each for each in (self.couplings, others.couplings) if each is not None]
+        return Mixtures(means, variances, log_weights, self.stream_sizes, torch.cat(couplings) if couplings else None)
+
 
 def stream_dims(stream_sizes: tuple[int, ...]) -> list[slice]:
     return [slice(sum(stream_sizes[:index]), sum(stream_sizes[: index + 1])) for index in range(len(stream_sizes))]

@@ -2,7 +2,16 @@
 
 from sbhmm.metrics.costs import COSTS, DetectionCost
 from sbhmm.metrics.curve import DetectionCurve
+from sbhmm.metrics.identification import Identifications
 from sbhmm.metrics.intervals import binomial_interval, bootstrap_interval
 from sbhmm.metrics.resampling import bootstrap_eers
 
-__all__ = ["COSTS", "DetectionCost", "DetectionCurve", "binomial_interval", "bootstrap_eers", "bootstrap_interval"]
+__all__ = [
+    "COSTS",
+    "DetectionCost",
+    "DetectionCurve",
+    "Identifications",
+    "binomial_interval",
+    "bootstrap_eers",
+    "bootstrap_interval",
+]

@@ -24,6 +24,7 @@ _DET_CELLS = 1000  # a drawn curve is right to one part in this many of an axis
 
 _LEFT, _BOTTOM, _GAP, _TITLE_LINE = 0.75, 0.6, 0.15, 0.2  # inches
 _TITLE_COLUMNS = 50
+_CONFUSION_INCHES, _MOST_NAMES, _NAME_COLUMNS = 6.0, 100, 10
 
 _deviate = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 _rate = np.vectorize(NormalDist().cdf, otypes=[float])
@@ -59,10 +60,13 @@ def det_figure(curves: Mapping[str, DetectionCurve], title: str) -> Figure:
     return figure
 
 
-def eer_against_snr_figure(
-    snr_db: Sequence[float], series: Mapping[str, Sequence[tuple[float, float, float]]], title: str
+def against_snr_figure(
+    snr_db: Sequence[float],
+    series: Mapping[str, Sequence[tuple[float, float, float]]],
+    title: str,
+    quantity: str = "Equal error rate",
 ) -> Figure:
-    """A line and a confidence band for each series, which holds an (eer, low, high) for each SNR."""
+    """A line and a confidence band for each series, which holds a (rate, low, high) for each SNR."""
     snr = np.asarray(snr_db, dtype=float)
     if snr.ndim != 1 or not snr.size or not np.isfinite(snr).all():
         raise InputError(f"snr_db must be one or more finite numbers, got {snr.tolist()}")
@@ -70,7 +74,7 @@ def eer_against_snr_figure(
         raise InputError("a plot of EER against SNR needs at least one series")
     order = snr.argsort()
 
-    figure, axes = _blank("Signal-to-noise ratio (dB)", "Equal error rate (%)")
+    figure, axes = _blank("Signal-to-noise ratio (dB)", f"{quantity} (%)")
     legend = []
     for index, (name, points) in enumerate(series.items()):
         if len(points) != len(snr) or any(np.shape(point) != (3,) for point in points):
@@ -85,6 +89,31 @@ def eer_against_snr_figure(
     axes.set_ylim(bottom=0)
     axes.locator_params(steps=[1, 2, 5, 10])
     _finish(figure, axes, legend, title, width=4.6, height=3.3)
+    return figure
+
+
+def confusion_figure(counts: NDArray[np.intp], names: Sequence[str], title: str) -> Figure:
+    """Who was chosen, as a share of each speaker's utterances. Right answers are blue and mistakes orange."""
+    figure = Figure()
+    figure.set_layout_engine("none")
+    axes = figure.add_subplot(xlabel="Identified as", ylabel="Spoken by")
+    shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    right = np.eye(len(counts), dtype=bool)
+    legend = []
+    for label, cells, colour in (("right", right, _COLOURS[0]), ("wrong", ~right, _COLOURS[1])):
+        rows, columns = (cells & (counts > 0)).nonzero()
+        # A square's area is its share, and a whole row's fills the cell.
+        side = max(0.9 * _CONFUSION_INCHES * 72 / len(counts), 2)
+        axes.scatter(columns, rows, side**2 * shares[rows, columns] / 100, colour, marker="s", linewidths=0)
+        legend.append((Line2D([], [], color=colour, marker="s", linestyle=""), label))
+    axes.set(xlim=(-0.5, len(counts) - 0.5), ylim=(len(counts) - 0.5, -0.5))
+    step = -(-len(names) // _MOST_NAMES)
+    labels = [name if len(name) <= _NAME_COLUMNS else name[: _NAME_COLUMNS - 1] + "…" for name in names[::step]]
+    text: dict[str, Any] = {"fontsize": 8 if len(labels) < 40 else 4.5, "parse_math": False, "usetex": False}
+    axes.set_xticks(range(0, len(names), step), labels, rotation=90, **text)
+    axes.set_yticks(range(0, len(names), step), labels, **text)
+    _finish(figure, axes, legend, title, _CONFUSION_INCHES, _CONFUSION_INCHES, margin=0.5)
+    figure.set_dpi(150)
     return figure
 
 
@@ -127,7 +156,13 @@ def _blank(x_label: str, y_label: str) -> tuple[Figure, Axes]:
 
 
 def _finish(
-    figure: Figure, axes: Axes, entries: Sequence[tuple[Line2D, str]], title: str, width: float, height: float
+    figure: Figure,
+    axes: Axes,
+    entries: Sequence[tuple[Line2D, str]],
+    title: str,
+    width: float,
+    height: float,
+    margin: float = 0,
 ) -> None:
     """Add the user's text, and size the figure around axes of `width` by `height` inches with the legend beside."""
     title_lines = textwrap.wrap(title, _TITLE_COLUMNS)
@@ -147,6 +182,7 @@ def _finish(
 
     legend_box = legend.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
     height = max(height, legend_box.height)
-    size = np.array([_LEFT + width + legend_box.width + _GAP, _BOTTOM + height + _TITLE_LINE * len(title_lines) + _GAP])
+    left, bottom = _LEFT + margin, _BOTTOM + margin
+    size = np.array([left + width + legend_box.width + _GAP, bottom + height + _TITLE_LINE * len(title_lines) + _GAP])
     figure.set_size_inches(*size)
-    axes.set_position((_LEFT / size[0], _BOTTOM / size[1], width / size[0], height / size[1]))
+    axes.set_position((left / size[0], bottom / size[1], width / size[0], height / size[1]))

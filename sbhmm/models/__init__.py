@@ -3,8 +3,8 @@
 from sbhmm.models.bank import Bank
 from sbhmm.models.file import FORMAT_VERSION, load_model, save_model
 from sbhmm.models.graph import Graph
-from sbhmm.models.recursions import ForwardBackward, Viterbi
 from sbhmm.models.phones import PhoneSet
+from sbhmm.models.recursions import ForwardBackward, Viterbi
 from sbhmm.models.scoring import Scoring
 from sbhmm.models.speaker_model import Description, Origin, SpeakerModel, Task
 
@@ -14,9 +14,11 @@ __all__ = [
     "Description",
     "ForwardBackward",
     "Graph",
-    "Origin", "PhoneSet", "Task",
+    "Origin",
+    "PhoneSet",
     "Scoring",
     "SpeakerModel",
+    "Task",
     "Viterbi",
     "load_model",
     "save_model",

@@ -61,6 +61,8 @@ def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerM
 
     layout, phone_set = (len(description.units), description.features.stream_sizes), description.phones
     phones = blank("phones", 1, len(phone_set.units), (phone_set.cepstra,)) if phone_set else None
-    model = SpeakerModel(description, blank("seeds", 1, *layout), blank("bank", len(description.speakers), *layout), phones)
+    model = SpeakerModel(
+        description, blank("seeds", 1, *layout), blank("bank", len(description.speakers), *layout), phones
+    )
     model.load_state_dict(tensors)
     return model

@@ -67,18 +67,21 @@ class Graph(NamedTuple):
         count, size = len(graphs), max(len(graph.units) for graph in graphs)
         units = torch.stack([graph.units[0] for graph in graphs])[:, None].repeat(1, size)
         flags = torch.zeros(2, count, size, dtype=torch.bool)
-        moves, fewest = torch.full((count, size, size), -torch.inf), torch.stack([each.fewest_frames for each in graphs])
+        moves, fewest = (
+            torch.full((count, size, size), -torch.inf),
+            torch.stack([each.fewest_frames for each in graphs]),
+        )
         stack = cls(units, torch.zeros_like(units), moves, flags[0], flags[1], fewest)
         for index, graph in enumerate(graphs):
             for whole, part in zip(stack[:-1], graph[:-1], strict=True):
-                whole[index, *map(slice, part.shape)] = part
+                whole[index][tuple(slice(size) for size in part.shape)] = part
         return stack
 
     def topology(self, stay_logits: Float[Tensor, "models nodes bands"], must_finish: bool = True) -> Topology:
         """Each model's transitions. A path that must finish pays for leaving its last state; others end anywhere."""
         stay, leave = logsigmoid(stay_logits.mT), logsigmoid(-stay_logits.mT)
         transitions = (leave[..., None] + self.moves.unsqueeze(-3).to(leave)).diagonal_scatter(stay, 0, -2, -1)
-        initial = self.starts.unsqueeze(-2).log().to(leave)
+        initial = self.starts.view(-1, 1, leave.shape[-1]).log().to(leave)
         final = leave + self.ends.unsqueeze(-2).log().to(leave) if must_finish else torch.zeros_like(leave)
         return Topology(transitions, initial, final)
 

@@ -22,13 +22,15 @@ class Segmentation(NamedTuple):
     def cut(self, features: Ragged) -> tuple[Ragged, Int[Tensor, " segments"], Int[Tensor, " segments"]]:
         """Each segment's frames, unit and utterance."""
         last = self.ends.nonzero()[:, 0]
-        return Ragged(features.values, last.diff(prepend=last.new_tensor([-1]))), self.units[last], features.owners[last]
+        return (
+            Ragged(features.values, last.diff(prepend=last.new_tensor([-1]))),
+            self.units[last],
+            features.owners[last],
+        )
 
 
 @torch.no_grad()
-def align(
-    bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequence[float] = (1.0,)
-) -> Segmentation:
+def align(bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequence[float] = (1.0,)) -> Segmentation:
     """Force each utterance through its graph with the bank's first speaker, all streams moving together."""
     heard = features.lengths.nonzero()[:, 0].tolist()
     features = Ragged(features.values, features.lengths[heard])

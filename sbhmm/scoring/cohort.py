@@ -32,7 +32,10 @@ def closest_models(mixtures: Mixtures, exponents: Float[Tensor, " streams"], siz
             colouring = torch.linalg.inv(torch.eye(spreads.shape[-1]) - stream.couplings.double().tril(-1))
             spreads = (colouring.square() @ spreads[..., None])[..., 0]
         centres = (weights * stream.means).sum(-2, keepdim=True)
-        means, variances = centres.flatten(1), (weights * (spreads + (stream.means - centres).square())).sum(-2).flatten(1)
+        means, variances = (
+            centres.flatten(1),
+            (weights * (spreads + (stream.means - centres).square())).sum(-2).flatten(1),
+        )
         expected = gaussian_log_densities(means, means, variances) - variances @ (0.5 / variances).T
         likelihoods += exponents[index] * expected
     return likelihoods.fill_diagonal_(-torch.inf).topk(min(size, len(likelihoods) - 1)).indices

@@ -28,7 +28,9 @@ class Decoder:
 
     @cached_property
     def _alone(self) -> list[TrialScorer]:
-        return [TrialScorer(self.mixtures.stream(each), self.topology.band(each)) for each in range(len(self.exponents))]
+        return [
+            TrialScorer(self.mixtures.stream(each), self.topology.band(each)) for each in range(len(self.exponents))
+        ]
 
     def merged(
         self,
@@ -56,7 +58,9 @@ class Decoder:
                 weights[:, [index]],
                 path_exponents=None if path_weights is None else path_weights[:, [index]],
             )
-            for index, (scorer, dims) in enumerate(zip(self._alone, stream_dims(self.mixtures.stream_sizes), strict=True))
+            for index, (scorer, dims) in enumerate(
+                zip(self._alone, stream_dims(self.mixtures.stream_sizes), strict=True)
+            )
         ]
 
     def unmerged(

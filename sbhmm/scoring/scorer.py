@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sbhmm.errors import require
 from sbhmm.features import Speech
-from sbhmm.functional import Mixtures, TrialScores
+from sbhmm.functional import TrialScores
 from sbhmm.models import Scoring, SpeakerModel
 from sbhmm.scoring.alignment import Segmentation, align, align_phones
 from sbhmm.scoring.cohort import closest_models, cohort_mean
@@ -47,8 +47,7 @@ class Scorer:
         if competitors == "independent":
             # The seed is scored as one more speaker, the last.
             rows = model.seeds.rows(torch.tensor([0]), self.graph)
-            parts = zip(mixtures, model.seeds.mixtures(rows), strict=True)
-            mixtures = Mixtures(*(torch.cat(pair) if torch.is_tensor(pair[0]) else pair[0] for pair in parts))
+            mixtures = mixtures.joined(model.seeds.mixtures(rows))
             stay_logits = torch.cat([stay_logits, model.seeds.stay_logits[rows]])
         self._decoder = Decoder(mixtures, self.graph.topology(stay_logits, self.scoring.must_finish), exponents)
 

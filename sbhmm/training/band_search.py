@@ -32,7 +32,9 @@ class Candidate(NamedTuple):
     accuracy: float
 
     def applied_to(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, bands=Bands(hz=self.edges_hz), scoring=replace(recipe.scoring, band_weights=self.weights))
+        return replace(
+            recipe, bands=Bands(hz=self.edges_hz), scoring=replace(recipe.scoring, band_weights=self.weights)
+        )
 
 
 def every_span(recipe: Recipe) -> FeatureSettings:

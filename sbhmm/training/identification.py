@@ -7,7 +7,6 @@ from jaxtyping import Bool, Int
 from torch import Tensor
 
 from sbhmm.models import Description, SpeakerModel
-from sbhmm.ragged import Ragged
 from sbhmm.scoring import Segmentation, align_phones
 from sbhmm.training.banks import Examples, train_seeds, train_speakers
 from sbhmm.training.corpus import TrainingSet
@@ -48,4 +47,6 @@ def train_identifier(
     seeds = train_seeds(examples, len(classes.names), data.settings.streams, recipe, monitor)
     everyone = torch.ones(len(data.speakers), len(classes.names), dtype=torch.bool)
     bank = train_speakers(seeds, examples, everyone, data.settings.streams, recipe, monitor)
-    return SpeakerModel(Description(data.speakers, classes.names, data.settings, recipe.scoring, "identify"), seeds, bank)
+    return SpeakerModel(
+        Description(data.speakers, classes.names, data.settings, recipe.scoring, "identify"), seeds, bank
+    )

@@ -40,7 +40,10 @@ def train_phones(data: TrainingSet, phone_set: PhoneSet, seed: int, monitor: Mon
     everybody = torch.ones(1, len(phone_set.units), dtype=torch.bool)
     single = Bank(everybody, torch.full((len(phone_set.units),), phone_set.states), 1, [phone_set.cepstra])
     # A phone that only second pronunciations use starts from the average frame.
-    single.means.data[:], single.log_variances.data[:] = features.values.mean(0), features.values.var(0).clamp(1e-8).log()
+    single.means.data[:], single.log_variances.data[:] = (
+        features.values.mean(0),
+        features.values.var(0).clamp(1e-8).log(),
+    )
     flat_start(CollectiveReestimation(single), features, [chains[text] for text in texts])
     batches = batch_takes(single, features, [graphs[text] for text in texts])
     monitor.fit("phones", CollectiveReestimation(single), _SINGLE_PASSES, batches)

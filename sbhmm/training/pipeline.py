@@ -24,7 +24,9 @@ def train(utterances: Sequence[Utterance], recipe: Recipe = Recipe(), monitor: M
         phones_of(takes, recipe)  # A missing word is refused before any audio is read.
 
     data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
-    origin = Origin(recipe.recipe, recipe.bands.name, {}, asdict(recipe.training) | {"seed": recipe.seed}, data.fingerprints)
+    origin = Origin(
+        recipe.recipe, recipe.bands.name, {}, asdict(recipe.training) | {"seed": recipe.seed}, data.fingerprints
+    )
     if recipe.task == "verify":
         model = train_verifier(data, recipe, monitor)
     else:

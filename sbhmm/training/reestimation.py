@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import lightning
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers import Logger, TensorBoardLogger
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from torch.utils.data import DataLoader
 
@@ -70,6 +71,10 @@ class Monitor:
     logger: Logger | None = None
     progress: bool = False
     prefix: str = ""
+
+    @classmethod
+    def with_tensorboard(cls, folder: Path) -> "Monitor":
+        return cls(TensorBoardLogger(folder, name="", default_hp_metric=False), progress=True)
 
     def fit(
         self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: list[Takes]

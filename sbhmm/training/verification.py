@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from sbhmm.errors import require
 from sbhmm.metrics import DetectionCurve

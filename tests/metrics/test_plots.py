@@ -6,7 +6,7 @@ import pytest
 
 from sbhmm.errors import InputError
 from sbhmm.metrics import DetectionCurve
-from sbhmm.metrics.plots import det_figure, eer_against_snr_figure
+from sbhmm.metrics.plots import against_snr_figure, det_figure
 
 deviate = NormalDist().inv_cdf
 
@@ -61,7 +61,7 @@ def test_extreme_curves_keep_a_visible_mark(scores, percent):
     "draw",
     [
         lambda names, title: det_figure(dict.fromkeys(names, gaussian_curve(0.1)), title),
-        lambda names, title: eer_against_snr_figure([5], {name: [(0.1, 0.05, 0.2)] for name in names}, title),
+        lambda names, title: against_snr_figure([5], {name: [(0.1, 0.05, 0.2)] for name in names}, title),
     ],
     ids=["det", "snr"],
 )
@@ -76,7 +76,7 @@ def test_twelve_awkward_labels_stay_text_and_fit(draw):
 
 
 def test_snrs_are_sorted_together_with_their_points():
-    (axes,) = eer_against_snr_figure([20, 0], {"system": [(0.02, 0.01, 0.03), (0.3, 0.25, 0.4)]}, "").axes
+    (axes,) = against_snr_figure([20, 0], {"system": [(0.02, 0.01, 0.03), (0.3, 0.25, 0.4)]}, "").axes
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[0, 30], [20, 2]])
     band = np.unique(axes.collections[0].get_paths()[0].vertices, axis=0)
     np.testing.assert_allclose(band, [[0, 25], [0, 40], [20, 1], [20, 3]])
@@ -99,4 +99,4 @@ def test_a_det_plot_of_nothing_is_refused():
 )
 def test_bad_series_are_refused(snr_db, series, message):
     with pytest.raises(InputError, match=message):
-        eer_against_snr_figure(snr_db, series, "")
+        against_snr_figure(snr_db, series, "")

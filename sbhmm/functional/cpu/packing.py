@@ -52,7 +52,9 @@ def pack_gaussians(
         affine = np.concatenate([affine, predictors], axis=-1)
     normalisers = np.add.reduceat(np.log(2 * np.pi * as_array(variances)) / 2, starts[:-1], axis=-1)
     constants = as_array(log_weights) - normalisers.swapaxes(-1, -2)
-    return Gaussians(_to_lanes(affine, means.dtype), _to_lanes(constants, means.dtype), centre, starts.astype(np.uint32))
+    return Gaussians(
+        _to_lanes(affine, means.dtype), _to_lanes(constants, means.dtype), centre, starts.astype(np.uint32)
+    )
 
 
 def pack_moves(transitions: Tensor, initial: Tensor, final: Tensor) -> Moves:

@@ -1,0 +1,3 @@
+# @package training
+states: 2
+mixtures: 6

@@ -1,0 +1,3 @@
+# @package training
+states: 4
+mixtures: 2

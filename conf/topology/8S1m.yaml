@@ -1,0 +1,3 @@
+# @package training
+states: 8
+mixtures: 1
