@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 
@@ -64,6 +64,23 @@ class Ragged:
         lengths = self.lengths[indices]
         steps = (self.starts[indices] - lengths.cumsum(0) + lengths).repeat_interleave(lengths)
         return Ragged(self.values.index_select(0, steps + torch.arange(len(steps))), lengths)
+
+    def keep(self, steps: Bool[Tensor, " steps"] | None) -> "Ragged":
+        """Only the steps marked, or all."""
+        return self if steps is None else Ragged(self.values[steps], self.reduce("sum", steps.long()))
+
+    def stretched(self, least: int) -> "Ragged":
+        """With steps repeated evenly in any sequence shorter than `least`, unless it is empty."""
+        lengths = self.lengths.clamp(min=least) * (self.lengths > 0)
+        longer = Ragged(torch.repeat_interleave(lengths), lengths)
+        steps = self.starts[longer.values] + longer.times * self.lengths[longer.values] // lengths[longer.values]
+        return Ragged(self.values.index_select(0, steps), lengths)
+
+    def pad(self, values: Tensor | None = None) -> Tensor:
+        """As a batch with zeros past each length: its own values, or others with a row for each step."""
+        values = self.values if values is None else values
+        longest = int(self.lengths.max()) if len(self) else 0
+        return values.new_zeros(len(self), longest, *values.shape[1:]).index_put((self.owners, self.times), values)
 
     def split(self) -> tuple[Tensor, ...]:
         return self.values.split(self.lengths.tolist())

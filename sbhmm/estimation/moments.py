@@ -34,8 +34,7 @@ def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: t
         _averages(each, sum(stream_sizes)) for each in (moments, pooled)
     )
     if not full:
-        least = (floor * (pooled_squares - pooled_means.square())).clamp(min=_LEAST_VARIANCE)
-        return Fit(means, (squares - means.square()).maximum(least), None)
+        return Fit(means, (squares - means.square()).maximum(least_variances(pooled, floor)), None)
 
     variances, couplings = torch.empty_like(means), means.new_zeros(*means.shape, max(stream_sizes))
     for dims, pairs in zip(
@@ -48,6 +47,29 @@ def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: t
         variances[..., dims] = scales.square()
         couplings[..., dims, : len(identity)] = (-scales[..., None] * whitening).tril(-1)
     return Fit(means, variances, couplings)
+
+
+def adapt_gaussians(
+    moments: Tensor, seed_means: Tensor, seed_rows: Tensor, least: Tensor, relevance: tuple[float, float]
+) -> Fit:
+    """MAP estimates of diagonal Gaussians. The priors count for `relevance` frames: one for means, one for variances.
+
+    A mean is drawn towards its seed's. A variance is drawn towards that within speakers, pooled over all who share
+    the seed: the seed's own also holds what sets speakers apart.
+    """
+    counts, (sums, squares) = moments[..., :1], moments[..., 1:].chunk(2, -1)
+    means = (sums + relevance[0] * seed_means) / (counts + relevance[0])
+    scatter = squares - 2 * means * sums + counts * means.square()
+    pooled_counts, pooled_scatter = (
+        torch.zeros_like(each).index_add_(0, seed_rows, each) for each in (counts, scatter)
+    )
+    within = (pooled_scatter / pooled_counts.clamp(min=1e-30))[seed_rows].maximum(least)
+    return Fit(means, ((scatter + relevance[1] * within) / (counts + relevance[1])).maximum(least), None)
+
+
+def least_variances(pooled: Tensor, floor: float) -> Tensor:
+    means, squares = _averages(pooled, pooled.shape[-1] // 2)
+    return (floor * (squares - means.square())).clamp(min=_LEAST_VARIANCE)
 
 
 def _averages(moments: Tensor, dims: int) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from sbhmm.estimation.moments import fit_gaussians, powers
+from sbhmm.estimation.moments import Fit, adapt_gaussians, fit_gaussians, least_variances, powers
 from sbhmm.estimation.posteriors import Alignment, posteriors
 from sbhmm.estimation.takes import Takes
 from sbhmm.functional import component_log_densities, stream_dims
@@ -27,8 +27,11 @@ class _Band(nn.Module):
 
     def __init__(self, bank: Bank, dims: slice, stream_sizes: tuple[int, ...]) -> None:
         super().__init__()
-        self.dims, self.layout = dims, (stream_sizes, bank.couplings is not None)
-        moments = torch.zeros_like(powers(bank.means.detach()[..., dims], *self.layout))
+        spectrum_size = bank.spectra.shape[-1]
+        self.dims = dims
+        self.columns = slice(dims.start, dims.stop + spectrum_size)
+        self.layout = (*stream_sizes, spectrum_size) if spectrum_size else stream_sizes, bank.couplings is not None
+        moments = torch.zeros_like(powers(_all_means(bank).detach()[..., self.columns], *self.layout))
         self.register_buffer("moments", moments, persistent=False)
         self.register_buffer("stays", moments.new_zeros(len(moments)), persistent=False)
 
@@ -40,6 +43,7 @@ class CollectiveReestimation(nn.Module):
     log-density is the sum over streams of exponent × log N (A.10), so all streams share each posterior. A bank that
     isn't collective is trained band by band instead, and the exponents play no part.
     Variances stay above `variance_floor` times the variance of all frames of their unit, whoever spoke them.
+    A bank with spectra takes them in further columns of the features.
     """
 
     def __init__(self, bank: Bank, exponents: Sequence[float] | None = None, variance_floor: float = 0.05) -> None:
@@ -48,7 +52,7 @@ class CollectiveReestimation(nn.Module):
         self.exponents = tuple(exponents) if exponents and bank.collective else None
         sizes = bank.stream_sizes
         alone = [(dims, (size,)) for dims, size in zip(stream_dims(sizes), sizes, strict=True)]
-        self.bands = [_Band(bank, *each) for each in ([(slice(None), sizes)] if bank.collective else alone)]
+        self.bands = [_Band(bank, *each) for each in ([(slice(0, sum(sizes)), sizes)] if bank.collective else alone)]
         self.statistics = nn.ModuleList(self.bands)
 
     @torch.no_grad()
@@ -67,7 +71,7 @@ class CollectiveReestimation(nn.Module):
             components += own.log_weights.transpose(1, 3)
             found = posteriors(components, topology.band(index), takes.lengths, alignment)
             weights = found.components.permute(0, 3, 1, 2).to(torch.float64, memory_format=torch.contiguous_format)
-            moments = weights.flatten(1, 2) @ powers(features[..., band.dims], *band.layout)
+            moments = weights.flatten(1, 2) @ powers(features[..., band.columns], *band.layout)
             band.moments.index_add_(0, rows, moments.view(len(rows), *band.moments.shape[1:]))
             band.stays.index_add_(0, rows, found.stays.flatten().double())
             log_likelihoods.append(found.log_likelihoods)
@@ -76,25 +80,60 @@ class CollectiveReestimation(nn.Module):
     @torch.no_grad()
     def step(self) -> None:
         """Update every state that the takes reached (A.1 to A.3), and start the statistics afresh."""
-        bank, units = self.bank, self.bank.row_units()
+        units = self.bank.row_units()
         for index, band in enumerate(self.bands):
-            by_unit = band.moments.new_zeros(len(bank.state_counts), band.moments.shape[-1])
-            pooled = by_unit.index_add_(0, units, band.moments.sum(1))[units, None]
-            fit = fit_gaussians(band.moments, pooled, self.variance_floor, *band.layout)
-            counts = band.moments[..., 0]
-            seen = counts >= _LEAST_OCCUPANCY
-            _update(bank.means[..., band.dims], fit.means, seen)
-            _update(bank.log_variances[..., band.dims], fit.variances.log(), seen)
-            if bank.couplings is not None and fit.couplings is not None:
-                _update(bank.couplings[..., band.dims, : fit.couplings.shape[-1]], fit.couplings, seen)
-
-            occupancies = counts.sum(1)
-            reached = occupancies >= _LEAST_OCCUPANCY
-            weights = (counts / occupancies[:, None]).clamp(min=_LEAST_PROBABILITY)
-            _update(bank.mixture_logits[:, index], weights.log(), reached)
-            _update(bank.stay_logits[:, index], (band.stays / occupancies).logit(_LEAST_PROBABILITY), reached)
+            by_unit = band.moments.new_zeros(len(self.bank.state_counts), band.moments.shape[-1])
+            self._estimate(index, band, by_unit.index_add_(0, units, band.moments.sum(1))[units, None])
             band.moments.zero_()
             band.stays.zero_()
+
+    def _estimate(self, index: int, band: _Band, pooled: Tensor) -> None:
+        counts = band.moments[..., 0]
+        self._set_gaussians(band, fit_gaussians(band.moments, pooled, self.variance_floor, *band.layout))
+        occupancies = counts.sum(1)
+        reached = occupancies >= _LEAST_OCCUPANCY
+        weights = (counts / occupancies[:, None]).clamp(min=_LEAST_PROBABILITY)
+        _update(self.bank.mixture_logits[:, index], weights.log(), reached)
+        _update(self.bank.stay_logits[:, index], (band.stays / occupancies).logit(_LEAST_PROBABILITY), reached)
+
+    def _set_gaussians(self, band: _Band, fit: Fit, least_occupancy: float = _LEAST_OCCUPANCY) -> None:
+        bank, seen, dims = self.bank, band.moments[..., 0] >= least_occupancy, band.dims.stop - band.dims.start
+        _update(bank.means[..., band.dims], fit.means[..., :dims], seen)
+        _update(bank.spectra, fit.means[..., dims:], seen)
+        _update(bank.log_variances[..., band.dims], fit.variances[..., :dims].log(), seen)
+        if bank.couplings is not None and fit.couplings is not None:
+            _update(bank.couplings[..., band.dims, : fit.couplings.shape[-1]], fit.couplings, seen)
+
+
+class CollectiveAdaptation(CollectiveReestimation):
+    """The same statistics, for MAP estimates: what a speaker's few takes don't settle stays near the `seeds`.
+
+    The seeds count for `relevance` frames in each mean, and `variance_relevance` in each variance. Transitions and
+    mixture weights are left alone.
+    """
+
+    seed_means: Tensor
+
+    def __init__(
+        self,
+        bank: Bank,
+        seeds: Bank,
+        exponents: Sequence[float] | None = None,
+        variance_floor: float = 0.05,
+        relevance: float = 4,
+        variance_relevance: float = 30,
+    ) -> None:
+        super().__init__(bank, exponents, variance_floor)
+        self.relevance = relevance, variance_relevance
+        self.register_buffer("seed_means", _all_means(seeds).detach()[bank.seed_rows()], persistent=False)
+
+    def _estimate(self, index: int, band: _Band, pooled: Tensor) -> None:
+        priors = self.seed_means[..., band.columns], self.bank.seed_rows(), least_variances(pooled, self.variance_floor)
+        self._set_gaussians(band, adapt_gaussians(band.moments, *priors, self.relevance), least_occupancy=0)
+
+
+def _all_means(bank: Bank) -> Tensor:
+    return torch.cat([bank.means, bank.spectra], -1)
 
 
 def _update(parameter: Tensor, estimate: Tensor, known: Tensor) -> None:

@@ -2,8 +2,8 @@
 
 from sbhmm.features.bands import Bands, Stream
 from sbhmm.features.cepstra import BandCepstra, band_basis
-from sbhmm.features.extraction import Speech, extract
-from sbhmm.features.front_end import Features, FrontEnd
+from sbhmm.features.extraction import extract
+from sbhmm.features.front_end import Features, FrontEnd, Speech
 from sbhmm.features.linear_prediction import PredictiveCepstra, SelectiveLinearPrediction, levinson
 from sbhmm.features.settings import Analysis, FeatureSettings
 from sbhmm.features.spectra import Filterbank, PowerSpectrum, davis_mermelstein

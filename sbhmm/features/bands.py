@@ -81,10 +81,12 @@ class Bands:
         consecutive = self.systems == tuple(range(first, last + 1))
         return f"msbsa_{first}_{last}" if consecutive else "msbsa_" + "+".join(map(str, self.systems))
 
-    def streams(self, centres_hz: Sequence[float], nyquist_hz: float, order: int | None) -> tuple[Stream, ...]:
+    def streams(
+        self, centres_hz: Sequence[float], nyquist_hz: float, order: int | None, energy: bool = False
+    ) -> tuple[Stream, ...]:
         """Lay the bands over a filterbank. They keep cepstra up to a full-band `order`, or all filter outputs."""
         require(order or not self.supplement, "a supplement is made of cepstra: use features.kind=mfcc or other bands")
-        systems = [self._system(size, centres_hz, nyquist_hz, order) for size in self._sizes]
+        systems = [self._system(size, centres_hz, nyquist_hz, order, energy) for size in self._sizes]
         return self._weighted(systems, nyquist_hz, order, len(centres_hz))
 
     def predictive_streams(self, nyquist_hz: float, order: int, band_order: int) -> tuple[Stream, ...]:
@@ -124,7 +126,9 @@ class Bands:
             for band in system
         )
 
-    def _system(self, size: int, centres_hz: Sequence[float], nyquist_hz: float, order: int | None) -> list[_Band]:
+    def _system(
+        self, size: int, centres_hz: Sequence[float], nyquist_hz: float, order: int | None, energy: bool
+    ) -> list[_Band]:
         bands = []
         for low, high in list(pairwise(self._edges(nyquist_hz))) or _equal_spans(size, centres_hz, nyquist_hz):
             filters = sum(low <= centre < high for centre in centres_hz)
@@ -133,7 +137,7 @@ class Bands:
             else:
                 # A band keeps the detail that the full band's cepstra would see in it.
                 last = order // size if self.hz is None else order * filters // len(centres_hz)
-                kept = self.coefficients.get(size, tuple(range(1, last + 1)))
+                kept = self.coefficients.get(size, tuple(range(0 if energy else 1, last + 1)))
             _require_filters(low, high, kept, filters)
             bands.append((float(low), float(high), kept))
         return bands

@@ -26,18 +26,23 @@ def band_basis(size: int, basis: Basis = "dct") -> Float[Tensor, "filters coeffi
 
 
 class BandCepstra(nn.Module):
-    """The streams' coefficients, side by side in the streams' order."""
+    """The streams' coefficients, side by side in the streams' order.
+
+    With `deltas`, the filters' slopes follow the filters on the way in, and each stream's follow its own on the way out.
+    """
 
     projection: Tensor
 
-    def __init__(self, streams: Sequence[Stream], centres_hz: Sequence[float], basis: Basis = "dct") -> None:
+    def __init__(
+        self, streams: Sequence[Stream], centres_hz: Sequence[float], basis: Basis = "dct", deltas: bool = False
+    ) -> None:
         super().__init__()
         blocks = []
         for stream in streams:
             filters = stream.filters(centres_hz)
             block = torch.zeros(len(centres_hz), len(stream.coefficients), dtype=torch.float64)
             block[filters] = band_basis(len(filters), basis)[:, list(stream.coefficients)]
-            blocks.append(block)
+            blocks.append(torch.block_diag(block, block) if deltas else block)
         self.register_buffer("projection", torch.cat(blocks, 1), persistent=False)
 
     def forward(self, log_energies: Float[Tensor, "*batch filters"]) -> Float[Tensor, "*batch dims"]:

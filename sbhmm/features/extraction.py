@@ -2,41 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sbhmm.audio import Clip
 from sbhmm.data import Utterance
-from sbhmm.features.front_end import FrontEnd
-from sbhmm.ragged import Ragged, similar_lengths
+from sbhmm.features.front_end import FrontEnd, Speech
+from sbhmm.ragged import similar_lengths
 
 # A batch's spectra stay in the processor's cache, and a chunk's clips take 32 MB.
 _BATCH_SAMPLES = 400_000
 _CHUNK_SAMPLES = 8_000_000
 # Unscaled 32-bit samples pass. Much more would overflow a float32 power spectrum.
 _LOUDEST = 1e10
-
-
-@dataclass(frozen=True)
-class Speech:
-    """Utterances' features, and the filterbank's log energies, from which noise and phones are found."""
-
-    features: Ragged
-    log_energies: Ragged
-
-    @classmethod
-    def join(cls, parts: Sequence["Speech"]) -> "Speech":
-        return cls(Ragged.join([part.features for part in parts]), Ragged.join([part.log_energies for part in parts]))
-
-    @property
-    def lengths(self) -> Tensor:
-        return self.features.lengths
-
-    def select(self, indices: Sequence[int] | Tensor) -> "Speech":
-        return Speech(self.features.select(indices), self.log_energies.select(indices))
 
 
 def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, list[Clip]]]:
@@ -65,10 +44,7 @@ def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Speech:
             waveforms = np.zeros((len(members), max(lengths)), np.float32)
             for row, index, length in zip(waveforms, members, lengths, strict=True):
                 row[:length] = clips[index].samples
-            power, frame_counts = front_end.power_spectra(torch.from_numpy(waveforms), rate, torch.tensor(lengths))
-            log_energies = front_end.filterbank(power)
-            padded = front_end.coefficients(power, log_energies), log_energies
-            parts.append(Speech(*(Ragged.from_padded(values, frame_counts) for values in padded)))
+            parts.append(front_end.speech(torch.from_numpy(waveforms), rate, torch.tensor(lengths)))
             order += members
     return Speech.join(parts).select(torch.tensor(order).argsort())
 

@@ -1,5 +1,7 @@
 """From a batch of waveforms to every stream's features."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -12,7 +14,8 @@ from sbhmm.features.cepstra import BandCepstra, Basis
 from sbhmm.features.linear_prediction import PredictiveCepstra
 from sbhmm.features.settings import FeatureSettings
 from sbhmm.features.spectra import Filterbank, PowerSpectrum
-from sbhmm.ragged import zero_past
+from sbhmm.features.trajectories import near_speech, relative_to_speech, with_deltas
+from sbhmm.ragged import Ragged, zero_past
 
 
 class Features(NamedTuple):
@@ -20,6 +23,25 @@ class Features(NamedTuple):
 
     values: Float[Tensor, "batch frames dims"]
     lengths: Int[Tensor, " batch"]
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Utterances' features, and the filterbank's log energies, from which noise and phones are found."""
+
+    features: Ragged
+    log_energies: Ragged
+
+    @classmethod
+    def join(cls, parts: Sequence["Speech"]) -> "Speech":
+        return cls(Ragged.join([part.features for part in parts]), Ragged.join([part.log_energies for part in parts]))
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.features.lengths
+
+    def select(self, indices: Sequence[int] | Tensor) -> "Speech":
+        return Speech(self.features.select(indices), self.log_energies.select(indices))
 
 
 class FrontEnd(nn.Module):
@@ -41,13 +63,33 @@ class FrontEnd(nn.Module):
             )
         else:
             basis: Basis = "dct" if settings.kind == "mfcc" else "identity"
-            self.cepstra = BandCepstra(settings.streams, settings.centres_hz, basis)
+            self.cepstra = BandCepstra(settings.streams, settings.centres_hz, basis, bool(settings.deltas))
 
     def forward(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
     ) -> Features:
+        features = self.speech(waveforms, rate, lengths).features
+        return Features(features.pad(), features.lengths)
+
+    def speech(
+        self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
+    ) -> Speech:
+        """The same frames end to end, as scoring takes them."""
         power, frame_counts = self.power_spectra(waveforms, rate, lengths)
-        return Features(zero_past(self.coefficients(power, self.filterbank(power)), frame_counts), frame_counts)
+        log_energies = Ragged.from_padded(self.filterbank(power), frame_counts)
+        kept = None if self.settings.speech_margin is None else near_speech(log_energies, self.settings.speech_margin)
+        log_energies = log_energies.keep(kept)
+        if self.settings.kind != "lpcc":
+            return self.from_energies(relative_to_speech(log_energies) if self.settings.energy else log_energies)
+        spectra = Ragged.from_padded(power, frame_counts).keep(kept)
+        cepstra = torch.cat([predictor(spectra.values) for predictor in self.predictors], -1)
+        return Speech(Ragged(cepstra, spectra.lengths), log_energies)
+
+    def from_energies(self, log_energies: Ragged) -> Speech:
+        """The last step, for all but LP features. A network may change the energies before it."""
+        return Speech(
+            Ragged(self.cepstra(with_deltas(log_energies, self.settings.deltas)), log_energies.lengths), log_energies
+        )
 
     def power_spectra(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
@@ -71,10 +113,3 @@ class FrontEnd(nn.Module):
         if self.settings.pre_emphasis:
             waveforms = preemphasis(waveforms, self.settings.pre_emphasis)
         return self.spectrum(waveforms), self.spectrum.frame_counts(lengths)
-
-    def coefficients(
-        self, power: Float[Tensor, "*batch bins"], log_energies: Float[Tensor, "*batch filters"]
-    ) -> Float[Tensor, "*batch dims"]:
-        if self.settings.kind == "lpcc":
-            return torch.cat([predictor(power) for predictor in self.predictors], -1)
-        return self.cepstra(log_energies)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
+
 from sbhmm.errors import require
 from sbhmm.features.bands import Bands, Stream
-from sbhmm.features.spectra import davis_mermelstein
+from sbhmm.features.spectra import davis_mermelstein, mel_spaced
 
 Kind = Literal["mfcc", "mfbo", "lpcc"]
 
@@ -21,6 +23,9 @@ class FeatureSettings:
     pre_emphasis: float
     corners_hz: tuple[float, ...]
     streams: tuple[Stream, ...]
+    deltas: int = 0
+    energy: bool = False
+    speech_margin: int | None = None
 
     @property
     def centres_hz(self) -> tuple[float, ...]:
@@ -28,14 +33,17 @@ class FeatureSettings:
 
     @property
     def stream_sizes(self) -> tuple[int, ...]:
-        return tuple(len(stream.coefficients) for stream in self.streams)
+        return tuple(len(stream.coefficients) * (2 if self.deltas else 1) for stream in self.streams)
 
 
 @dataclass(frozen=True)
 class Analysis:
     """Cepstra (`mfcc`) up to a full-band `order`, the filterbank's log outputs (`mfbo`), or LP mel-cepstra (`lpcc`).
 
-    Linear prediction has `lp_order` over the full band, and `lp_band_order` over any part of it.
+    Linear prediction has `lp_order` over the full band, and `lp_band_order` over any part of it. `filters` is a
+    number of mel filters, or None for Davis and Mermelstein's. `deltas` is how many frames on each side give a
+    coefficient's slope. `energy` keeps each band's c₀, relative to the utterance's speech level. `speech_margin_ms`
+    drops the frames further than that from speech. With `follow_audio`, training lowers `rate` to that of its takes.
     """
 
     kind: Kind = "mfcc"
@@ -46,6 +54,11 @@ class Analysis:
     order: int = 12
     lp_order: int = 32
     lp_band_order: int = 16
+    filters: int | None = None
+    deltas: int = 0
+    energy: bool = False
+    speech_margin_ms: float | None = None
+    follow_audio: bool = False
 
     def __post_init__(self) -> None:
         require(2000 <= self.rate <= 192_000, f"features.rate must be from 2000 to 192000 Hz, not {self.rate}")
@@ -57,15 +70,37 @@ class Analysis:
             require(
                 1 <= getattr(self, name) <= 256, f"features.{name} must be from 1 to 256, not {getattr(self, name)}"
             )
+        require(self.filters is None or 2 <= self.filters <= 256, "features.filters must be from 2 to 256")
+        require(0 <= self.deltas <= 20, f"features.deltas must be from 0 to 20 frames, not {self.deltas}")
+        require(0 <= (self.speech_margin_ms or 0) <= 10_000, "features.speech_margin_ms must be from 0 to 10000")
+        require(
+            self.kind != "lpcc" or not (self.deltas or self.energy),
+            "features.kind=lpcc can't go with features.deltas or features.energy: use recipe=paper",
+        )
 
     def resolve(self, *layouts: Bands) -> FeatureSettings:
         """Several layouts give their streams side by side, to be trained and scored band by band."""
         corners = davis_mermelstein(self.rate)
+        if self.filters:
+            fractions = torch.linspace(0, 1, self.filters + 2, dtype=torch.float64)
+            corners = tuple(mel_spaced(0, self.rate / 2, fractions).round(decimals=3).tolist())
         streams = tuple(stream for bands in layouts for stream in self._streams(bands, corners[1:-1]))
         frame_length, hop_length = (round(ms * self.rate / 1000) for ms in (self.frame_ms, self.hop_ms))
-        return FeatureSettings(self.kind, self.rate, frame_length, hop_length, self.pre_emphasis, corners, streams)
+        margin = None if self.speech_margin_ms is None else round(self.speech_margin_ms / self.hop_ms)
+        return FeatureSettings(
+            self.kind,
+            self.rate,
+            frame_length,
+            hop_length,
+            self.pre_emphasis,
+            corners,
+            streams,
+            self.deltas,
+            self.energy,
+            margin,
+        )
 
     def _streams(self, bands: Bands, centres_hz: tuple[float, ...]) -> tuple[Stream, ...]:
         if self.kind == "lpcc":
             return bands.predictive_streams(self.rate / 2, self.lp_order, self.lp_band_order)
-        return bands.streams(centres_hz, self.rate / 2, self.order if self.kind == "mfcc" else None)
+        return bands.streams(centres_hz, self.rate / 2, self.order if self.kind == "mfcc" else None, self.energy)

@@ -86,6 +86,6 @@ def stream_log_likelihoods(
     likelihoods = []
     for index, dims in enumerate(stream_dims(mixtures.stream_sizes)):
         stream = mixtures.stream(index)
-        log_weights = stream.log_weights.transpose(-3, -1)
-        likelihoods.append((component_log_densities(features[..., dims], stream) + log_weights).logsumexp(-3))
+        components = component_log_densities(features[..., dims], stream) + stream.log_weights.transpose(-3, -1)
+        likelihoods.append(components.logsumexp(-3) if components.shape[-3] > 1 else components.squeeze(-3))
     return torch.stack(likelihoods, -3)

@@ -7,8 +7,10 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows
-from sbhmm.functional.cpu import packing, trials
-from sbhmm.functional.gaussians import Mixtures
+from sbhmm.functional.cpu import trials
+from sbhmm.functional.gaussians import Mixtures, stream_log_likelihoods
+from sbhmm.functional.recursions import subband_viterbi
+from sbhmm.ragged import Ragged
 
 
 class Topology(NamedTuple):
@@ -28,43 +30,52 @@ class TrialScores(NamedTuple):
 
 
 class TrialScorer:
-    """Viterbi scores in float64, where a frame scores Σ over streams of exponent × max(log-likelihood, floor).
+    """Viterbi scores in float64, where a frame scores Σ over streams of exponent × (max(log b, floor) + offset).
 
-    The models are copied into the kernel's layout once, here. `mixtures` has a leading axis of speakers. There are
-    no gradients: for those, pass `stream_log_likelihoods` to `viterbi`.
+    `mixtures` has a leading axis of speakers. Means and variances that move for each utterance have one of
+    utterances before it. `state_exponents` multiply those given for each frame. The fused kernel takes a copy of
+    the models, once, and gives no gradients. A `differentiable` scorer gives the same scores with them, in plain
+    torch: it holds every frame's score in every state, so it is slower and needs far more memory.
     """
 
-    def __init__(self, mixtures: Mixtures, topology: Topology) -> None:
-        means = as_real("means", mixtures.means.detach(), ("speakers", "states", "mixtures", "dims"))
-        speakers, states, components, dims = means.shape
-        self._dtype, self._speakers, self._dims, self._streams = means.dtype, speakers, dims, len(mixtures.stream_sizes)
-        if sum(mixtures.stream_sizes) != dims or min(mixtures.stream_sizes) < 1:
-            raise ValueError(f"streams of sizes {mixtures.stream_sizes} don't divide {dims} dims")
-        bands = topology.transitions.shape[1]
-        if bands not in (1, self._streams):
-            raise ValueError(f"transitions must have 1 band or one for each of {self._streams} streams, not {bands}")
+    def __init__(
+        self,
+        mixtures: Mixtures,
+        topology: Topology,
+        state_exponents: Float[Tensor, "#speakers #states streams"] | None = None,
+        differentiable: bool = False,
+    ) -> None:
+        axes = ("utterances",) * (mixtures.means.ndim == 5) + ("speakers", "states", "mixtures", "dims")
+        means = as_real("means", mixtures.means, axes)
+        speakers, states, components, dims = means.shape[-4:]
+        sizes, streams, bands = mixtures.stream_sizes, len(mixtures.stream_sizes), topology.transitions.shape[1]
+        if sum(sizes) != dims or min(sizes) < 1:
+            raise ValueError(f"streams of sizes {sizes} don't divide {dims} dims")
+        if bands not in (1, streams):
+            raise ValueError(f"transitions must have 1 band or one for each of {streams} streams, not {bands}")
+        if means.ndim == 5 and mixtures.couplings is not None:
+            raise ValueError("only diagonal Gaussians can move for each utterance")
 
         def each(name: str, values: Tensor, *shape: int, exact: int = 1) -> Tensor:
-            return self._checked(name, values, speakers, *shape, exact=exact).expand(speakers, *shape)
+            return as_rows(name, values.to(means.dtype), shape, exact).expand(shape)
 
         couplings = mixtures.couplings
-        if couplings is not None:
-            couplings = each("couplings", couplings, *means.shape[1:], max(mixtures.stream_sizes), exact=4)
-        self._gaussians = packing.pack_gaussians(
+        self._mixtures = Mixtures(
             means,
-            each("variances", mixtures.variances, *means.shape[1:], exact=3),
-            each("log_weights", mixtures.log_weights, states, self._streams, components),
-            mixtures.stream_sizes,
-            couplings,
+            each("variances", mixtures.variances, *means.shape, exact=3),
+            each("log_weights", mixtures.log_weights, speakers, states, streams, components),
+            sizes,
+            None if couplings is None else each("couplings", couplings, *means.shape, max(sizes), exact=4),
         )
-        self._moves = packing.pack_moves(
-            each("transitions", topology.transitions, bands, states, states, exact=2),
-            each("initial", topology.initial, bands, states),
-            each("final", topology.final, bands, states),
+        self._topology = Topology(
+            each("transitions", topology.transitions, speakers, bands, states, states, exact=2),
+            each("initial", topology.initial, speakers, bands, states),
+            each("final", topology.final, speakers, bands, states),
         )
-
-    def _checked(self, name: str, values: Tensor, *shape: int, exact: int = 1) -> Tensor:
-        return as_rows(name, values.detach().to(self._dtype), shape, exact)
+        gains = means.new_ones(streams) if state_exponents is None else state_exponents
+        self._gains = each("state_exponents", gains, speakers, states, streams)
+        self._packed = None if differentiable else trials.PackedModels(*self._mixtures, self._gains, self._topology)
+        self._no_floors, self._no_offsets = means.new_full((1, streams), -torch.inf), means.new_zeros(1, streams)
 
     def __call__(
         self,
@@ -74,26 +85,53 @@ class TrialScorer:
         floors: Float[Tensor, "#frames streams"] | None = None,
         merge: Bool[Tensor, " frames"] | None = None,
         path_exponents: Float[Tensor, "#frames streams"] | None = None,
+        offsets: Float[Tensor, "#frames streams"] | None = None,
     ) -> TrialScores:
         """Score utterances that lie end to end along the frame axis. `merge` is as for `subband_viterbi`.
 
         With `path_exponents`, the emissions alone are also summed along the best paths, under those exponents.
         """
+        means, (speakers, _, streams) = self._mixtures.means, self._gains.shape
         frames = len(as_real("features", features, ("frames", "dims")))
-        lengths = as_lengths(lengths, len(lengths), frames)
+        if features.shape[1] != means.shape[-1]:
+            raise ValueError(f"features must have the models' {means.shape[-1]} dims, not {features.shape[1]}")
+        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames)
         counts = lengths.numpy(force=True)
         if counts.min(initial=0) < 0 or counts.sum() != frames:
             raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
-        weightings = [exponents] if path_exponents is None else [exponents, path_exponents]
-        floors = torch.full((self._streams,), -torch.inf) if floors is None else floors
-        results = trials.run(
-            self._gaussians,
-            self._moves,
-            self._checked("features", features, frames, self._dims),
-            counts,
-            [self._checked("exponents", each, frames, self._streams) for each in weightings],
-            self._checked("floors", floors, frames, self._streams),
+
+        def by_frame(name: str, values: Tensor) -> Tensor:
+            return as_rows(name, values.to(means.dtype), (frames, streams))
+
+        terms = (
+            [by_frame("exponents", each) for each in (exponents, path_exponents) if each is not None],
+            self._no_floors if floors is None else by_frame("floors", floors),
+            self._no_offsets if offsets is None else by_frame("offsets", offsets),
             None if merge is None else as_merges(merge, 1, frames)[0],
         )
-        scores = torch.from_numpy(results[..., : self._speakers]).to(features.device)
+        features = features.to(means.dtype)
+        if self._packed:
+            scores = torch.from_numpy(self._packed.score(features, counts, *terms)[..., :speakers]).to(features.device)
+        else:
+            scores = self._with_gradients(Ragged(features, lengths), *terms).double()
         return TrialScores(scores[0], None if path_exponents is None else scores[1])
+
+    def _with_gradients(
+        self, features: Ragged, exponents: list[Tensor], floors: Tensor, offsets: Tensor, merge: Tensor | None
+    ) -> Float[Tensor, "1_or_2 utterances speakers"]:
+        count, (speakers, bands) = len(features), self._topology.transitions.shape[:2]
+
+        def padded(terms: Tensor) -> Float[Tensor, "utterances 1 streams frames 1"]:
+            return features.pad(terms.expand(len(features.values), -1)).mT[:, None, :, :, None]
+
+        likelihoods = stream_log_likelihoods(features.pad()[:, None], self._mixtures)
+        evidence = (likelihoods.maximum(padded(floors)) + padded(offsets)) * self._gains.mT[:, :, None]
+        weighted = (evidence * padded(each * bands) for each in exponents)
+        aligning, *measuring = (each.sum(2, keepdim=True) if bands == 1 else each for each in weighted)
+        transitions, initial, final = (part.repeat(count, *[1] * (part.ndim - 1)) for part in self._topology)
+        merges = None if merge is None else features.pad(merge).repeat_interleave(speakers, 0)
+        lengths = features.lengths.repeat_interleave(speakers)
+        score, path = subband_viterbi(aligning.flatten(0, 1), transitions, initial, lengths, final, merges)
+        visited = [each.flatten(0, 1).gather(3, path.clamp(min=0)[..., None])[..., 0] for each in measuring]
+        along = [each.where(path >= 0, 0).sum(2).mean(1).where(score > -torch.inf, score) for each in visited]
+        return torch.stack([score, *along]).unflatten(1, (count, speakers))

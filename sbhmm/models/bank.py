@@ -15,7 +15,8 @@ class Bank(nn.Module):
 
     Units may differ in their state counts, and a unit that a speaker lacks takes no rows. Parameters are
     unconstrained, so gradient steps keep them valid. In a `collective` bank the streams share mixture weights and
-    transitions, and otherwise each is a band with its own.
+    transitions, and otherwise each is a band with its own. `spectra`, if they have a size, are each Gaussian's mean
+    log filterbank energies and their slopes. Noise compensation takes its means from them.
     """
 
     enrolled: Bool[Tensor, "speakers units"]
@@ -30,6 +31,7 @@ class Bank(nn.Module):
         stream_sizes: Sequence[int],
         collective: bool = True,
         full_covariance: bool = False,
+        spectrum_size: int = 0,
     ) -> None:
         super().__init__()
         self.stream_sizes, self.collective = tuple(stream_sizes), collective
@@ -41,6 +43,7 @@ class Bank(nn.Module):
         self.means = nn.Parameter(torch.zeros(rows, mixtures, dims))
         self.log_variances = nn.Parameter(torch.zeros(rows, mixtures, dims))
         self.couplings = nn.Parameter(torch.zeros(rows, mixtures, dims, max(stream_sizes))) if full_covariance else None
+        self.spectra = nn.Parameter(torch.zeros(rows, mixtures, spectrum_size))
         self.mixture_logits = nn.Parameter(torch.zeros(rows, bands, mixtures))
         self.stay_logits = nn.Parameter(torch.zeros(rows, bands))
 
@@ -57,21 +60,25 @@ class Bank(nn.Module):
         units = self.enrolled.nonzero()[:, 1]
         return units.repeat_interleave(self.state_counts[units])
 
+    def seed_rows(self) -> Int[Tensor, " rows"]:
+        """Each row's counterpart in a bank of one speaker who has every unit."""
+        speakers, units = self.enrolled.nonzero().T
+        shifts = (self.state_counts.cumsum(0) - self.state_counts)[units] - self.first_rows[speakers, units]
+        return torch.arange(len(self.means), device=shifts.device) + shifts.repeat_interleave(self.state_counts[units])
+
     def mixtures(self, rows: Int[Tensor, "*models states"]) -> Mixtures:
         log_weights = self.mixture_logits[rows].log_softmax(-1)
         couplings = None if self.couplings is None else self.couplings[rows]
         return Mixtures(self.means[rows], self.log_variances[rows].exp(), log_weights, self.stream_sizes, couplings)
 
     def seed(self, enrolled: Bool[Tensor, "speakers units"], mixtures: int | None = None) -> "Bank":
-        """A new bank in which each speaker starts with this bank's first speaker's models.
+        """A new bank in which each speaker starts with the models of this bank's one speaker, who has every unit.
 
         Single Gaussians may become `mixtures` copies.
         """
-        layout = self.stream_sizes, self.collective, self.couplings is not None
+        layout = self.stream_sizes, self.collective, self.couplings is not None, self.spectra.shape[-1]
         bank = Bank(enrolled, self.state_counts, mixtures or self.means.shape[1], *layout).to(self.means)
-        speakers, units = enrolled.nonzero().T
-        shifts = self.first_rows[0, units] - bank.first_rows[speakers, units]
-        rows = torch.arange(len(bank.means), device=shifts.device) + shifts.repeat_interleave(self.state_counts[units])
+        rows = bank.seed_rows()
         for name, parameter in bank.named_parameters():
             parameter.data.copy_(self.get_parameter(name).data[rows])
         return bank

@@ -57,7 +57,8 @@ def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerM
         fits = enrolled.shape == (speakers, units) and (enrolled * state_counts).sum() == len(means)
         require(fits and enrolled.dtype == torch.bool, "it is damaged: its tensors don't match its description")
         collective, full_covariance = tensors[f"{name}.stay_logits"].shape[1] == 1, f"{name}.couplings" in tensors
-        return Bank(enrolled, state_counts, means.shape[1], stream_sizes, collective, full_covariance).to(means.dtype)
+        layout = stream_sizes, collective, full_covariance, tensors[f"{name}.spectra"].shape[-1]
+        return Bank(enrolled, state_counts, means.shape[1], *layout).to(means.dtype)
 
     layout, phone_set = (len(description.units), description.features.stream_sizes), description.phones
     phones = blank("phones", 1, len(phone_set.units), (phone_set.cepstra,)) if phone_set else None

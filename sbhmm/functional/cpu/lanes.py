@@ -125,6 +125,18 @@ def minimum(_: Any, left: types.Type, right: types.Type) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, value: Lanes) -> Any:
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+        name, signature = (
+            f"llvm.sqrt.v{value.width}f{value.element.bitwidth}",
+            ir.FunctionType(vector.type, [vector.type]),
+        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
+
+    return _lanewise(emit, (value,))
+
+
+@intrinsic
 def widened(_: Any, value: Lanes) -> Any:
     """As float64, for sums over many frames."""
     doubles = ir.VectorType(ir.DoubleType(), value.width)

@@ -1,14 +1,18 @@
 """Speakers' models in the trial kernel's layout: blocks of speakers, one to a lane."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sbhmm.functional.cpu.lanes import register_width
+from sbhmm.functional.cpu.elementary import log
+from sbhmm.functional.cpu.lanes import filled, register_width, square_root, vectors
 from sbhmm.functional.cpu.recursion import Arcs, find_arcs
-from sbhmm.functional.cpu.runtime import aligned_array, as_array
+from sbhmm.functional.cpu.runtime import aligned_array, as_array, kernel
+
+_LOG_PI = math.log(math.pi)
 
 
 class Gaussians(NamedTuple):
@@ -26,7 +30,7 @@ class Moves(NamedTuple):
     weights: np.ndarray  # blocks, bands, arcs, lanes
 
 
-def _to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
+def to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
     """Split the leading axis of speakers into blocks, and lanes that go last. The last speaker fills spare lanes."""
     width = register_width(dtype)
     blocks = -(-len(values) // width)
@@ -36,29 +40,65 @@ def _to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
     return packed
 
 
-def pack_gaussians(
-    means: Tensor, variances: Tensor, log_weights: Tensor, stream_sizes: tuple[int, ...], couplings: Tensor | None
+def blank_gaussians(
+    log_weights: np.ndarray, stream_sizes: tuple[int, ...], terms: int, dtype: torch.dtype
 ) -> Gaussians:
-    starts = np.cumsum([0, *stream_sizes])
-    centre = as_array(means).mean((0, 1, 2))
-    scales, offsets = (2 * as_array(variances)) ** -0.5, centre - as_array(means)
-    affine = np.stack([scales, offsets * scales], axis=-1)
-    if couplings is not None:
-        # For each dim, the dims that its couplings weigh.
-        dims = np.arange(len(centre))[:, None]
-        others = starts[:-1].repeat(stream_sizes)[:, None] + np.arange(couplings.shape[-1])
-        predictors = np.where(others < dims, -scales[..., None] * as_array(couplings), 0)
-        affine[..., 1] += (predictors * offsets[..., np.minimum(others, dims)]).sum(-1)
-        affine = np.concatenate([affine, predictors], axis=-1)
-    normalisers = np.add.reduceat(np.log(2 * np.pi * as_array(variances)) / 2, starts[:-1], axis=-1)
-    constants = as_array(log_weights) - normalisers.swapaxes(-1, -2)
+    blocks, states, _, mixtures, width = log_weights.shape
     return Gaussians(
-        _to_lanes(affine, means.dtype), _to_lanes(constants, means.dtype), centre, starts.astype(np.uint32)
+        aligned_array(blocks, states, mixtures, sum(stream_sizes), terms, width, dtype=dtype),
+        aligned_array(*log_weights.shape, dtype=dtype),
+        aligned_array(sum(stream_sizes), dtype=dtype),
+        np.cumsum([0, *stream_sizes]).astype(np.uint32),
     )
+
+
+@kernel
+def fill_gaussians(
+    means: np.ndarray,
+    variances: np.ndarray,
+    log_weights: np.ndarray,
+    lane_ids: tuple,
+    affine: np.ndarray,
+    constants: np.ndarray,
+    centre: np.ndarray,
+    stream_starts: np.ndarray,
+) -> None:
+    """Fill the parts of a `Gaussians`. It is a kernel because Gaussians that move are packed for each utterance."""
+    speakers, states, mixtures, dims = means.shape
+    terms, packed, weights = vectors(affine, lane_ids), vectors(constants, lane_ids), vectors(log_weights, lane_ids)
+    for dim in range(dims):
+        centre[dim] = means[0, 0, 0, dim]
+    for block in range(len(affine)):
+        for state in range(states):
+            for mixture in range(mixtures):
+                interleaved, own = affine[block, state, mixture], terms[block, state, mixture]
+                for lane in range(len(lane_ids)):
+                    speaker = min(block * len(lane_ids) + lane, speakers - 1)
+                    mean, variance = means[speaker, state, mixture], variances[speaker, state, mixture]
+                    for dim in range(dims):
+                        interleaved[dim, 0, lane], interleaved[dim, 1, lane] = variance[dim], mean[dim]
+                for stream in range(len(stream_starts) - 1):
+                    normaliser = filled(own[0, 0], 0)
+                    for dim in range(stream_starts[stream], stream_starts[stream + 1]):
+                        doubled = own[dim, 0] * 2
+                        normaliser += log(doubled) + _LOG_PI
+                        own[dim, 0] = 1 / square_root(doubled)
+                        own[dim, 1] = (centre[dim] - own[dim, 1]) * own[dim, 0]
+                    packed[block, state, stream, mixture] = weights[block, state, stream, mixture] - normaliser * 0.5
+
+
+def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor) -> None:
+    starts, affine = gaussians.stream_starts.astype(int), gaussians.affine
+    # For each dim, the dims that its couplings weigh.
+    dims = np.arange(starts[-1])[:, None]
+    others = starts[:-1].repeat(np.diff(starts))[:, None] + np.arange(couplings.shape[-1])
+    offsets = to_lanes((gaussians.centre - as_array(means))[..., np.minimum(others, dims)], means.dtype)
+    affine[..., 2:, :] = -affine[..., :1, :] * to_lanes(np.where(others < dims, as_array(couplings), 0), means.dtype)
+    affine[..., 1, :] += (affine[..., 2:, :] * offsets).sum(-2)
 
 
 def pack_moves(transitions: Tensor, initial: Tensor, final: Tensor) -> Moves:
     matrices = as_array(transitions)
     arcs, places = find_arcs(matrices)
     weights = np.concatenate([matrices.reshape(*matrices.shape[:2], -1).take(places, axis=2), as_array(final)], axis=2)
-    return Moves(arcs, _to_lanes(as_array(initial), initial.dtype), _to_lanes(weights, initial.dtype))
+    return Moves(arcs, to_lanes(as_array(initial), initial.dtype), to_lanes(weights, initial.dtype))

@@ -4,6 +4,8 @@ No array of frames by speakers by states is ever made. One block of speakers' em
 the Gaussians to the end of the recursion.
 """
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,15 @@ from torch import Tensor
 
 from sbhmm.functional.cpu.elementary import log_add
 from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, maximum, vectors, where, widened
-from sbhmm.functional.cpu.packing import Gaussians, Moves
+from sbhmm.functional.cpu.packing import (
+    Gaussians,
+    Moves,
+    add_couplings,
+    blank_gaussians,
+    fill_gaussians,
+    pack_moves,
+    to_lanes,
+)
 from sbhmm.functional.cpu.recursion import backward, forward
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel, run_workers, worker_count
 
@@ -26,13 +36,15 @@ class _Utterances(NamedTuple):
     starts: np.ndarray  # utterances + 1
     features: np.ndarray  # frames, dims
     exponents: np.ndarray  # frames or 1, streams
-    path_exponents: np.ndarray  # as exponents; no rows if they are the same, or not wanted
+    path_exponents: np.ndarray  # frames or 1, streams
     floors: np.ndarray  # frames or 1, streams
+    offsets: np.ndarray  # frames or 1, streams
     merges: np.ndarray  # frames or 1
 
 
 class _Scratch(NamedTuple):
     frames: np.ndarray
+    terms: np.ndarray  # 1 or 2 sets of exponents, streams, frames, (floor, offset, exponent)
     emissions: np.ndarray
     trellis: np.ndarray
     merges: np.ndarray
@@ -74,31 +86,37 @@ def _mixture(
 
 
 @inlined
+def _at(rows: np.ndarray, frame: int) -> np.ndarray:
+    """A frame's row, where there may be one for all frames."""
+    return rows[min(np.uint64(frame), np.uint64(len(rows) - 1))]
+
+
+@inlined
 def _emit(
     x: np.ndarray,
     frames: int,
     affine: Vectors,
     constants: Vectors,
+    gains: Vectors,
     stream_starts: np.ndarray,
     coupled: bool | None,
-    exponents: np.ndarray,
-    floors: np.ndarray,
+    terms: np.ndarray,
     emissions: Vectors,
 ) -> None:
-    """Sum exponent × floored log-likelihood over the streams, or keep them apart if each has a band of its own."""
+    """Sum the streams' weighted log-likelihoods, or keep them apart if each has a band of its own."""
     bands, streams = len(emissions), len(stream_starts) - 1
     for state in range(len(affine)):
         for stream in range(streams):
             band, adding = (0, stream > 0) if bands == 1 else (stream, False)
             first, last = stream_starts[stream], stream_starts[stream + 1]
+            # Eq. 6 takes a plain mean of the bands, so each is scaled by their number.
+            gain, own = gains[state, stream] * bands, terms[stream]
             for start in range(0, frames, _FRAMES):
                 scores = _mixture(x[start:], affine[state], constants[state, stream], first, last, coupled)
-                for offset in range(_FRAMES):
-                    frame = np.uint64(start + offset)
-                    floor = floors[min(frame, np.uint64(len(floors) - 1)), stream]
-                    exponent = exponents[min(frame, np.uint64(len(exponents) - 1)), stream]
-                    # Eq. 6 takes a plain mean of the bands, so each is scaled by their number.
-                    score = maximum(floor, scores[offset]) * (exponent * np.float32(bands))
+                for step in range(_FRAMES):
+                    frame = np.uint64(start + step)
+                    floor, offset, exponent = own[frame, 0], own[frame, 1], own[frame, 2]
+                    score = (maximum(floor, scores[step]) + offset) * (gain * exponent)
                     emissions[band, frame, state] = emissions[band, frame, state] + score if adding else score
 
 
@@ -114,17 +132,12 @@ def _along_paths(emissions: Vectors, occupancies: Vectors, frames: int) -> Vecto
     return total / len(emissions)
 
 
-@inlined
-def _from(rows: np.ndarray, start: int) -> np.ndarray:
-    """An utterance's rows, where there may be one for all frames."""
-    return rows[min(start, len(rows) - 1) :]
-
-
 @kernel
 def _score_utterances(
     utterances: _Utterances,
     gaussians: Gaussians,
     coupled: bool | None,
+    state_exponents: np.ndarray,
     moves: Moves,
     chosen: np.ndarray,
     lane_ids: tuple,
@@ -137,74 +150,117 @@ def _score_utterances(
     emissions, trellis = vectors(scratch.emissions, lane_ids), vectors(scratch.trellis, lane_ids)
     merges, flows = vectors(scratch.merges, lane_ids), vectors(scratch.flows, lane_ids)
     scores, no_counts = vectors(results, lane_ids), vectors(scratch.no_counts, lane_ids)
-    x, arcs, streams = scratch.frames, moves.arcs, gaussians.stream_starts
+    gains = vectors(state_exponents, lane_ids)
+    x, terms, arcs, starts = scratch.frames, scratch.terms, moves.arcs, gaussians.stream_starts
 
     for utterance in chosen:
         start = utterances.starts[utterance]
         frames = utterances.starts[utterance + 1] - start
-        lengths = filled(flows[0], frames)
-        features, merging = utterances.features[start:], _from(utterances.merges, start)
+        lengths, features = filled(flows[0], frames), utterances.features[start:]
         for frame in range(frames):
             for dim in range(x.shape[1]):
                 x[frame, dim] = features[frame, dim] - gaussians.centre[dim]
-            merges[frame] = filled(lengths, merging[min(frame, len(merging) - 1)])
-        floors = _from(utterances.floors, start)
+            merges[frame] = filled(lengths, _at(utterances.merges, start + frame))
+            for stream in range(terms.shape[1]):
+                for measuring in range(len(terms)):
+                    exponents = utterances.path_exponents if measuring else utterances.exponents
+                    terms[measuring, stream, frame, 0] = _at(utterances.floors, start + frame)[stream]
+                    terms[measuring, stream, frame, 1] = _at(utterances.offsets, start + frame)[stream]
+                    terms[measuring, stream, frame, 2] = _at(exponents, start + frame)[stream]
         for block in range(len(weights)):
-            best = widened(lengths)
+            best, own = widened(lengths), weights[block]
             for measuring in range(len(results)):
-                if not measuring or len(utterances.path_exponents):
-                    exponents = _from(utterances.path_exponents if measuring else utterances.exponents, start)
-                    _emit(x, frames, affine[block], constants[block], streams, coupled, exponents, floors, emissions)
+                if measuring < len(terms):
+                    _emit(
+                        x,
+                        frames,
+                        affine[block],
+                        constants[block],
+                        gains[block],
+                        starts,
+                        coupled,
+                        terms[measuring],
+                        emissions,
+                    )
                 if measuring:
-                    backward(trellis, weights[block], arcs, merges[:0], lengths, frames, True, flows, no_counts)
+                    backward(trellis, own, arcs, merges[:0], lengths, frames, True, flows, no_counts)
                     best = where(best > -inf, _along_paths(emissions, trellis, frames), best)
                 else:
-                    best = forward(
-                        emissions, trellis, initial[block], weights[block], arcs, merges, lengths, frames, True
-                    )
+                    best = forward(emissions, trellis, initial[block], own, arcs, merges, lengths, frames, True)
                 scores[measuring, utterance, block] = best
 
 
-def run(
-    gaussians: Gaussians,
-    moves: Moves,
-    features: Tensor,
-    lengths: np.ndarray,
-    exponents: list[Tensor],
-    floors: Tensor,
-    merges: Tensor | None,
-) -> np.ndarray:
-    """Scores as `(1, utterances, lanes)`. A second set of `exponents` adds the emissions along the best paths."""
-    count, (frames, dims), dtype = len(lengths), features.shape, features.dtype
-    blocks, bands, states, width = moves.initial.shape
-    aligning, measuring = as_array(exponents[0]), as_array(exponents[-1])
-    utterances = _Utterances(
-        np.append(0, lengths.cumsum()),
-        as_array(features),
-        aligning,
-        measuring[:0] if np.array_equal(aligning, measuring) else measuring,
-        as_array(floors),
-        np.ones(1, bool) if merges is None else as_array(merges),
-    )
-    results = np.empty((len(exponents), count, blocks, width))
-    capacity = int(lengths.max(initial=0)) + _FRAMES
-    workers = worker_count(count, frames * gaussians.affine.size // width)
-    size = max(count // (workers * _HELPINGS), 1) if workers > 1 else max(count, 1)
-    helpings = iter(range(0, count, size))
-    coupled = gaussians.affine.shape[-2] > 2 or None
+class PackedModels:
+    """Means and variances have a leading axis of utterances if they move for each, and are packed as it comes."""
 
-    def work(_: int) -> None:
-        scratch = _Scratch(
-            frames=np.zeros((capacity, dims), gaussians.centre.dtype),
-            emissions=aligned_array(bands, capacity, states, width, dtype=dtype),
-            trellis=aligned_array(bands, capacity, states, width, dtype=dtype),
-            merges=aligned_array(capacity, width, dtype=dtype),
-            flows=aligned_array(states, width, dtype=dtype),
-            no_counts=np.empty((bands, 0, width)),
+    def __init__(
+        self,
+        means: Tensor,
+        variances: Tensor,
+        log_weights: Tensor,
+        stream_sizes: tuple[int, ...],
+        couplings: Tensor | None,
+        state_exponents: Tensor,
+        topology: Sequence[Tensor],
+    ) -> None:
+        self.dtype, self.stream_sizes, self.moves = means.dtype, stream_sizes, pack_moves(*topology)
+        self.log_weights, self.state_exponents = (
+            to_lanes(as_array(each), self.dtype) for each in (log_weights, state_exponents)
         )
-        for first in helpings:
-            chosen = np.arange(first, min(first + size, count))
-            _score_utterances(utterances, gaussians, coupled, moves, chosen, tuple(range(width)), scratch, results)
+        self.lane_ids = tuple(range(self.log_weights.shape[-1]))
+        self.means, self.variances = as_array(means), as_array(variances)
+        self.shared = None
+        if means.ndim == 4:
+            terms = 2 if couplings is None else 2 + couplings.shape[-1]
+            self.shared = blank_gaussians(self.log_weights, stream_sizes, terms, self.dtype)
+            fill_gaussians(self.means, self.variances, self.log_weights, self.lane_ids, *self.shared)
+            if couplings is not None:
+                add_couplings(self.shared, couplings, means)
 
-    run_workers(work, workers)
-    return results.reshape(len(results), count, blocks * width)
+    def score(
+        self,
+        features: Tensor,
+        lengths: np.ndarray,
+        exponents: list[Tensor],
+        floors: Tensor,
+        offsets: Tensor,
+        merges: Tensor | None,
+    ) -> np.ndarray:
+        """Scores as `(1, utterances, lanes)`. A second set of `exponents` adds the emissions along the best paths."""
+        count, (frames, dims), dtype = len(lengths), features.shape, self.dtype
+        blocks, bands, states, width = self.moves.initial.shape
+        aligning, measuring = as_array(exponents[0]), as_array(exponents[-1])
+        weightings = 1 if len(exponents) == 1 or np.array_equal(aligning, measuring) else 2
+        merging = np.ones(1, bool) if merges is None else as_array(merges)
+        starts = np.concatenate([[0], lengths.cumsum()])
+        utterances = _Utterances(
+            starts, as_array(features), aligning, measuring, as_array(floors), as_array(offsets), merging
+        )
+        results = np.empty((len(exponents), count, blocks, width))
+        capacity = int(lengths.max(initial=0)) + _FRAMES
+        workers = worker_count(count, 2 * frames * blocks * math.prod(self.means.shape[-3:]))
+        size = max(count // (workers * _HELPINGS if workers > 1 else 1), 1) if self.shared else 1
+        helpings = iter(range(0, count, size))
+
+        def work(_: int) -> None:
+            gaussians = self.shared or blank_gaussians(self.log_weights, self.stream_sizes, 2, dtype)
+            models = gaussians, gaussians.affine.shape[-2] > 2 or None, self.state_exponents, self.moves
+            scratch = _Scratch(
+                frames=np.zeros((capacity, dims), aligning.dtype),
+                terms=np.zeros((weightings, len(self.stream_sizes), capacity, 3), aligning.dtype),
+                emissions=aligned_array(bands, capacity, states, width, dtype=dtype),
+                trellis=aligned_array(bands, capacity, states, width, dtype=dtype),
+                merges=aligned_array(capacity, width, dtype=dtype),
+                flows=aligned_array(states, width, dtype=dtype),
+                no_counts=np.empty((bands, 0, width)),
+            )
+            for first in helpings:
+                if not self.shared:
+                    fill_gaussians(
+                        self.means[first], self.variances[first], self.log_weights, self.lane_ids, *gaussians
+                    )
+                chosen = np.arange(first, min(first + size, count))
+                _score_utterances(utterances, *models, chosen, self.lane_ids, scratch, results)
+
+        run_workers(work, workers)
+        return results.reshape(len(results), count, blocks * width)

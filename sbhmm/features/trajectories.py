@@ -1,0 +1,60 @@
+"""What log filterbank energies say over a whole utterance: where the speech is, its level, and how it moves."""
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+from torch.nn.functional import max_pool1d
+
+from sbhmm.ragged import Ragged
+
+# The share of an utterance's frames in which a filter is taken to hold only noise.
+_QUIET_SHARE = 0.2
+# Speech rises this far above the noise, in nats of energy, for at least this many frames on end. A click doesn't.
+_SPEECH_RISE, _SHORTEST_SPEECH = 1.0, 5
+
+
+def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
+    """Each filter's mean over its own quietest frames: a first guess at the noise. It carries no gradient."""
+    values, lengths = log_energies.values.detach(), log_energies.lengths
+    # Past each length the padding is 0, above every value once they are shifted. numpy sorts ten times as fast.
+    ceiling = log_energies.reduce("amax", values)
+    ordered = np.sort(log_energies.pad(values - ceiling[log_energies.owners]).mT.contiguous().numpy(force=True))
+    counts = (_QUIET_SHARE * lengths).long().clamp(min=1)[:, None, None]
+    quietest = torch.from_numpy(ordered).to(values) * (torch.arange(ordered.shape[-1]) < counts)
+    return ceiling + quietest.sum(-1) / counts[..., 0]
+
+
+def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
+    """The frames within `margin` of speech, or all those of an utterance in which nothing stands out."""
+    owners = log_energies.owners
+    whitened = (log_energies.values.detach() - quiet_levels(log_energies)[owners]).logsumexp(1, keepdim=True)
+    rises = whitened - quiet_levels(Ragged(whitened, log_energies.lengths))[owners]
+    loud = log_energies.pad((rises > _SPEECH_RISE).float()).mT
+    if not loud.numel():
+        return torch.ones(0, dtype=torch.bool)
+    sustained = -_spread(-loud, _SHORTEST_SPEECH // 2)
+    kept = (_spread(sustained, _SHORTEST_SPEECH // 2 + margin) > 0) | (sustained.amax(-1, keepdim=True) == 0)
+    return kept[owners, 0, log_energies.times]
+
+
+def _spread(flags: Tensor, reach: int) -> Tensor:
+    return max_pool1d(torch.nn.functional.pad(flags, (reach, reach)), 2 * reach + 1, stride=1)
+
+
+def relative_to_speech(log_energies: Ragged) -> Ragged:
+    """Less the log of the energy-weighted mean frame energy, which neither pauses nor steady noise move much."""
+    totals, owners = log_energies.values.logsumexp(1), log_energies.owners
+    peaks = log_energies.reduce("amax", totals.detach())
+    energies = (totals - peaks[owners]).exp()
+    levels = peaks + (log_energies.reduce("sum", energies.square()) / log_energies.reduce("sum", energies)).log()
+    return Ragged(log_energies.values - levels[owners, None], log_energies.lengths)
+
+
+def with_deltas(log_energies: Ragged, reach: int) -> Tensor:
+    """Each frame, and beside it the slope of the line that best fits `reach` frames on each side."""
+    if not reach:
+        return log_energies.values
+    steps = range(1, reach + 1)
+    rises = sum(step * (log_energies.neighbours(step) - log_energies.neighbours(-step)) for step in steps)
+    return torch.cat([log_energies.values, torch.as_tensor(rises) / (2 * sum(step**2 for step in steps))], 1)
