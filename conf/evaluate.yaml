@@ -19,6 +19,8 @@ data:
 scoring:
   merge: null
   must_finish: null
+  compensation: null
+  floor: null
   band_weights: null
   weighting: null
   weights_as: null
@@ -26,6 +28,7 @@ scoring:
   gamma: null
   normalisation: null
   cohort: null
+  seed_share: null
   competitors: null
   cohort_alignment: null
 

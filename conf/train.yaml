@@ -3,7 +3,7 @@ defaults:
   - _self_
   - data: demo
   - task: verify
-  - recipe: paper
+  - recipe: robust
   - optional preset: ${recipe}_${task}
   - bands: null # the recipe's own
   - topology: null

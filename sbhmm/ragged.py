@@ -48,6 +48,10 @@ class Ragged:
         """Each step's place in its sequence."""
         return torch.arange(len(self.values)) - self.starts[self.owners]
 
+    @property
+    def last_steps(self) -> Bool[Tensor, " steps"]:
+        return self.times + 1 == self.lengths[self.owners]
+
     def reduce(self, how: Literal["sum", "mean", "amin", "amax"], values: Tensor | None = None) -> Tensor:
         """One result for each sequence, of its own values or of others with a row for each step. 0 if it is empty."""
         values = self.values if values is None else values

@@ -11,6 +11,11 @@ features:
   order: 12
   lp_order: 32
   lp_band_order: 16
+  filters: null # Davis and Mermelstein's
+  deltas: 0
+  energy: false
+  speech_margin_ms: null
+  follow_audio: false
 
 bands:
   systems: [2, 3, 4]
@@ -25,10 +30,14 @@ bands:
 
 training:
   states: 4
+  frames_per_state: 3
+  ergodic: false
   mixtures: 2
   covariance: diagonal # or full
   collective: true # or false, for band by band
   variance_floor: 0.2
+  relevance: 0
+  variance_relevance: 30
   seed_kmeans: 6
   seed_baum_welch: 2
   kmeans: 2
@@ -38,12 +47,15 @@ training:
 scoring:
   merge: frame # or a number of frames, phoneme, word, none
   must_finish: false
+  compensation: false
+  floor: null
   band_weights: null
-  weighting: equal # or linear, nonlinear, snr
+  weighting: equal # or linear, nonlinear, snr, learned
   weights_as: exponent # or offset
   noise_estimator: auto # or leading, histogram
   gamma: 1.0
   normalisation: ucn # or raw, dbsw
   cohort: 2
+  seed_share: 0
   competitors: utterance # or target, independent
   cohort_alignment: plain # or snr

@@ -28,7 +28,7 @@ def band_basis(size: int, basis: Basis = "dct") -> Float[Tensor, "filters coeffi
 class BandCepstra(nn.Module):
     """The streams' coefficients, side by side in the streams' order.
 
-    With `deltas`, the filters' slopes follow the filters on the way in, and each stream's follow its own on the way out.
+    With `deltas`, the filters' slopes follow the filters on the way in, and each stream's on the way out.
     """
 
     projection: Tensor

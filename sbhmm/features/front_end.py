@@ -40,6 +40,11 @@ class Speech:
     def lengths(self) -> Tensor:
         return self.features.lengths
 
+    def stretched(self, least: int) -> "Speech":
+        if (self.lengths >= least).all():
+            return self
+        return Speech(self.features.stretched(least), self.log_energies.stretched(least))
+
     def select(self, indices: Sequence[int] | Tensor) -> "Speech":
         return Speech(self.features.select(indices), self.log_energies.select(indices))
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from sbhmm.errors import require
 from sbhmm.features.bands import Bands, Stream
@@ -34,6 +36,15 @@ class FeatureSettings:
     @property
     def stream_sizes(self) -> tuple[int, ...]:
         return tuple(len(stream.coefficients) * (2 if self.deltas else 1) for stream in self.streams)
+
+    def band_averages(self) -> Float[Tensor, "filters streams"]:
+        """A matrix that takes the mean of each stream's filters."""
+        averaging = torch.zeros(len(self.centres_hz), len(self.streams))
+        for index, stream in enumerate(self.streams):
+            filters = stream.filters(self.centres_hz)
+            require(filters, f"the band {stream} is too narrow to weigh by its SNR: it has no filter")
+            averaging[filters, index] = 1 / len(filters)
+        return averaging
 
 
 @dataclass(frozen=True)

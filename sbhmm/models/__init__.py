@@ -1,12 +1,14 @@
 """The modules that hold parameters, and the model file."""
 
 from sbhmm.models.bank import Bank
+from sbhmm.models.compensation import NoiseCompensation
 from sbhmm.models.file import FORMAT_VERSION, load_model, save_model
 from sbhmm.models.graph import Graph
 from sbhmm.models.phones import PhoneSet
 from sbhmm.models.recursions import ForwardBackward, Viterbi
 from sbhmm.models.scoring import Scoring
 from sbhmm.models.speaker_model import Description, Origin, SpeakerModel, Task
+from sbhmm.models.weights import LearnedWeights, WeightKind
 
 __all__ = [
     "FORMAT_VERSION",
@@ -14,12 +16,15 @@ __all__ = [
     "Description",
     "ForwardBackward",
     "Graph",
+    "LearnedWeights",
+    "NoiseCompensation",
     "Origin",
     "PhoneSet",
     "Scoring",
     "SpeakerModel",
     "Task",
     "Viterbi",
+    "WeightKind",
     "load_model",
     "save_model",
 ]

@@ -14,15 +14,18 @@ class Scoring:
 
     merge: Literal["frame", "phoneme", "word", "none"] | int = "frame"
     must_finish: bool = False
+    compensation: bool = False
+    floor: float | None = None
 
     band_weights: tuple[float, ...] | None = None
-    weighting: Literal["equal", "linear", "nonlinear", "snr"] = "equal"
+    weighting: Literal["equal", "linear", "nonlinear", "snr", "learned"] = "equal"
     weights_as: Literal["exponent", "offset"] = "exponent"
     noise_estimator: NoiseEstimator = "auto"
     gamma: float = 1.0
 
     normalisation: Literal["raw", "ucn", "dbsw"] = "ucn"
     cohort: int = 2
+    seed_share: float = 0.0
     competitors: Literal["utterance", "target", "independent"] = "utterance"
     cohort_alignment: Literal["plain", "snr"] = "plain"
 
@@ -30,6 +33,8 @@ class Scoring:
         require(isinstance(self.merge, str) or self.merge >= 1, f"scoring.merge can't be every {self.merge} frames")
         require(self.cohort >= 1, f"scoring.cohort must be 1 or more, not {self.cohort}")
         require(0 <= self.gamma < math.inf, f"scoring.gamma must be finite and not negative, not {self.gamma}")
+        require(0 <= self.seed_share <= 1, f"scoring.seed_share must be from 0 to 1, not {self.seed_share}")
+        require(self.floor is None or 0 < self.floor < math.inf, f"scoring.floor must be above 0, not {self.floor}")
         if self.band_weights is not None:
             usable = 0 < sum(self.band_weights) < math.inf and min(self.band_weights) >= 0
             require(usable, "scoring.band_weights must be finite, not negative and not all 0")
@@ -41,6 +46,11 @@ class Scoring:
     @property
     def a_priori(self) -> bool:
         return self.weighting in ("linear", "nonlinear")
+
+    @property
+    def listens(self) -> bool:
+        """Whether the seed must hear each utterance first."""
+        return self.compensation or self.floor is not None or self.weighting == "learned"
 
     def require_suitable(self, task: str, streams: int) -> None:
         given = len(self.band_weights or range(streams))

@@ -8,9 +8,11 @@ from torch import nn
 from sbhmm.errors import require
 from sbhmm.features import FeatureSettings, FrontEnd
 from sbhmm.models.bank import Bank
+from sbhmm.models.compensation import NoiseCompensation
 from sbhmm.models.graph import Graph
 from sbhmm.models.phones import PhoneSet
 from sbhmm.models.scoring import Scoring
+from sbhmm.models.weights import LearnedWeights, WeightKind
 
 Task = Literal["verify", "identify"]
 
@@ -30,7 +32,8 @@ class Origin:
 class Description:
     """A model, less its tensors. The units are words for verification, and phone classes for identification.
 
-    `band_errors` has each word's cross-validated error rate in each stream, if training measured them.
+    An `ergodic` model has one unit for all speech. `band_errors` has each word's cross-validated error rate in
+    each stream, if training measured them.
     """
 
     speakers: tuple[str, ...]
@@ -40,6 +43,8 @@ class Description:
     task: Task = "verify"
     phones: PhoneSet | None = None
     band_errors: tuple[tuple[float, ...], ...] | None = None
+    ergodic: bool = False
+    weights: WeightKind | None = None
     origin: Origin = field(default_factory=Origin)
 
 
@@ -51,11 +56,16 @@ class SpeakerModel(nn.Module):
         self.description = description
         self.front_end = FrontEnd(description.features)
         self.seeds, self.bank, self.phones = seeds, bank, phones
+        self.compensation = NoiseCompensation(self.front_end) if bank.spectra.numel() else None
+        sizes = len(description.features.streams), len(seeds.means), len(description.speakers)
+        self.weights = LearnedWeights(description.weights, *sizes) if description.weights else None
         self._unit_indices = {unit: index for index, unit in enumerate(description.units)}
 
     def graph(self, phrase: str) -> Graph:
         """The phrase's word models, joined. Identification ignores the phrase, and allows any string of units."""
         state_counts = self.bank.state_counts.tolist()
+        if self.description.ergodic:
+            return Graph.ergodic(state_counts[0])
         if self.description.task == "identify":
             return Graph.loop(range(len(state_counts)), state_counts)
         words = phrase.split()

@@ -46,8 +46,7 @@ def align(bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequ
         frames = takes.frames[fresh]
         nodes[frames], units[frames] = path[fresh], takes.graph.units.gather(1, path)[fresh]
         first_nodes[frames] = (path - takes.graph.positions.gather(1, path))[fresh]
-    last_frames = features.times + 1 == features.lengths[features.owners]
-    return Segmentation(units, last_frames | (first_nodes != first_nodes.roll(-1)) | (nodes > nodes.roll(-1)))
+    return Segmentation(units, features.last_steps | (first_nodes != first_nodes.roll(-1)) | (nodes > nodes.roll(-1)))
 
 
 def align_phones(phone_set: PhoneSet, bank: Bank, log_energies: Ragged, texts: Sequence[str]) -> Segmentation:

@@ -1,5 +1,6 @@
 """The trial kernel at each recombination level."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -9,66 +10,69 @@ from torch import Tensor
 from sbhmm.functional import Mixtures, Topology, TrialScorer, TrialScores, stream_dims
 from sbhmm.ragged import Ragged
 
+Weights = Float[Tensor, "#frames streams"]
 
+
+@dataclass(frozen=True)
 class Decoder:
-    """Models on one graph, with each stream's exponent. `weights` scale the exponents frame by frame."""
+    """Models on one graph, with each stream's exponent. The other fields are as for `TrialScorer`.
 
-    def __init__(self, mixtures: Mixtures, topology: Topology, exponents: Float[Tensor, " streams"]) -> None:
-        self.mixtures, self.topology, self.exponents = mixtures, topology, exponents
+    Each method's `weights` scale the exponents frame by frame, and `path_weights` ask for the paths' emissions too.
+    """
+
+    mixtures: Mixtures
+    topology: Topology
+    exponents: Float[Tensor, " streams"]
+    state_exponents: Float[Tensor, "speakers states streams"] | None = None
+    floors: Float[Tensor, "frames streams"] | None = None
+    offsets: Float[Tensor, "frames streams"] | None = None
+    differentiable: bool = False
 
     @cached_property
     def _as_trained(self) -> TrialScorer:
         """Where the streams share transitions, merging at every frame needs only one trellis (eq. 21-24)."""
-        return TrialScorer(self.mixtures, self.topology)
+        return TrialScorer(self.mixtures, self.topology, self.state_exponents, self.differentiable)
 
     @cached_property
     def _trellis_each(self) -> TrialScorer:
-        transitions = self.topology.transitions.expand(-1, len(self.exponents), -1, -1)
-        return TrialScorer(self.mixtures, self.topology._replace(transitions=transitions))
+        topology = self.topology._replace(transitions=self.topology.transitions.expand(-1, len(self.exponents), -1, -1))
+        return TrialScorer(self.mixtures, topology, self.state_exponents, self.differentiable)
 
     @cached_property
-    def _alone(self) -> list[TrialScorer]:
+    def _alone(self) -> list["Decoder"]:
         return [
-            TrialScorer(self.mixtures.stream(each), self.topology.band(each)) for each in range(len(self.exponents))
+            Decoder(
+                self.mixtures.stream(index),
+                self.topology.band(index),
+                self.exponents.new_ones(1),
+                _stream(self.state_exponents, index),
+                _stream(self.floors, index),
+                _stream(self.offsets, index),
+                self.differentiable,
+            )
+            for index in range(len(self.exponents))
         ]
 
     def merged(
-        self,
-        features: Ragged,
-        merge: Bool[Tensor, " frames"] | None,
-        weights: Float[Tensor, "#frames streams"],
-        path_weights: Float[Tensor, "#frames streams"] | None = None,
+        self, features: Ragged, merge: Bool[Tensor, " frames"] | None, weights: Weights, path_weights: Weights | None
     ) -> TrialScores:
         """Eq. 1-9, merging at the frames marked, or else at every frame."""
         scorer = self._as_trained if merge is None else self._trellis_each
         measured = None if path_weights is None else self.exponents * path_weights
-        return scorer(features.values, features.lengths, self.exponents * weights, None, merge, measured)
+        exponents = self.exponents * weights
+        return scorer(features.values, features.lengths, exponents, self.floors, merge, measured, self.offsets)
 
-    def by_stream(
-        self,
-        features: Ragged,
-        weights: Float[Tensor, "#frames streams"],
-        path_weights: Float[Tensor, "#frames streams"] | None = None,
-    ) -> list[TrialScores]:
+    def by_stream(self, features: Ragged, weights: Weights, path_weights: Weights | None) -> list[TrialScores]:
         """Each stream decoded on its own, with an exponent of 1."""
+        streams = [
+            Ragged(features.values[:, dims], features.lengths) for dims in stream_dims(self.mixtures.stream_sizes)
+        ]
         return [
-            scorer(
-                features.values[:, dims],
-                features.lengths,
-                weights[:, [index]],
-                path_exponents=None if path_weights is None else path_weights[:, [index]],
-            )
-            for index, (scorer, dims) in enumerate(
-                zip(self._alone, stream_dims(self.mixtures.stream_sizes), strict=True)
-            )
+            self._alone[index].merged(stream, None, weights[:, [index]], _stream(path_weights, index))
+            for index, stream in enumerate(streams)
         ]
 
-    def unmerged(
-        self,
-        features: Ragged,
-        weights: Float[Tensor, "#frames streams"],
-        path_weights: Float[Tensor, "#frames streams"] | None = None,
-    ) -> TrialScores:
+    def unmerged(self, features: Ragged, weights: Weights, path_weights: Weights | None) -> TrialScores:
         """The streams' own scores, transitions and all, in a weighted sum."""
         best, along_paths = zip(*self.by_stream(features, weights, path_weights), strict=True)
 
@@ -77,3 +81,7 @@ class Decoder:
             return (torch.stack(scores, -1) * self.exponents)[..., self.exponents > 0].sum(-1)
 
         return TrialScores(summed(best), None if path_weights is None else summed(along_paths))
+
+
+def _stream(values: Tensor | None, index: int) -> Tensor | None:
+    return None if values is None else values[..., index : index + 1]

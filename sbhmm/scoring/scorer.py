@@ -1,135 +1,171 @@
 """Scoring utterances of one phrase against everyone who enrolled it."""
 
-from functools import cache, partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
+from sbhmm.data import normalise_text
 from sbhmm.errors import require
 from sbhmm.features import Speech
 from sbhmm.functional import TrialScores
 from sbhmm.models import Scoring, SpeakerModel
-from sbhmm.scoring.alignment import Segmentation, align, align_phones
+from sbhmm.ragged import similar_lengths
 from sbhmm.scoring.cohort import closest_models, cohort_mean
 from sbhmm.scoring.decoder import Decoder
-from sbhmm.scoring.weighting import a_priori_weights, snr_weights
+from sbhmm.scoring.listening import Listener
+from sbhmm.scoring.recombination import Recombination
+
+# Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times nodes.
+_BATCH_NUMBERS, _BATCH_CELLS = 4_000_000, 200_000
 
 
 class Scorer:
-    """`speakers` indexes those who have every word of the phrase. Nobody else can be claimed, or compete.
+    """`speakers` indexes those, of any `among`, who have every word of the phrase. Only they are claimed, or compete.
 
-    A model for identification ignores the phrase. No score depends on another utterance.
+    A model for identification ignores the phrase. No score depends on another utterance. The scorer keeps the
+    parameters as they were when it was made. A `differentiable` one is slower, and its scores carry gradients to
+    those parameters and to the speech: make a new one for each step.
     """
 
-    @torch.no_grad()
-    def __init__(self, model: SpeakerModel, phrase: str = "", scoring: Scoring | None = None) -> None:
-        self.model, self.phrase, self.scoring = model, phrase, scoring or model.description.scoring
+    def __init__(
+        self,
+        model: SpeakerModel,
+        phrase: str = "",
+        scoring: Scoring | None = None,
+        among: Int[Tensor, " candidates"] | None = None,
+        differentiable: bool = False,
+    ) -> None:
+        self.model, self.phrase, self.scoring = model, normalise_text(phrase), scoring or model.description.scoring
         require_scorable(model, self.scoring)
-        self.graph = model.graph(phrase)
+        self.graph = model.graph(self.phrase)
         self.speakers = model.bank.speakers_with(self.graph)
+        self.speakers = self.speakers if among is None else self.speakers[torch.isin(self.speakers, among)]
         require(len(self.speakers), f"nobody has enrolled every word of {phrase!r}")
-        competitors = None if self.scoring.normalisation == "raw" else self.scoring.competitors
         require(
-            len(self.speakers) > 1 or competitors in (None, "independent"),
+            len(self.speakers) > 1 or self.scoring.normalisation == "raw" or self.scoring.competitors == "independent",
             f"only one speaker has enrolled {phrase!r}, so it has no cohort: add one, or use scoring.normalisation=raw",
         )
+        self._differentiable = differentiable
+        with torch.set_grad_enabled(differentiable):
+            self._gather_models()
 
-        streams = model.description.features.streams
-        exponents = torch.tensor(self.scoring.band_weights or [stream.exponent for stream in streams])
-        exponents = exponents / exponents.sum() if self.scoring.band_weights else exponents
-        self._equal = torch.ones(1, len(streams))
-        self._system_sizes = torch.tensor([stream.system for stream in streams])
-        rows = model.bank.rows(self.speakers, self.graph)
+    def _gather_models(self) -> None:
+        model, scoring = self.model, self.scoring
+        exponents = torch.tensor(scoring.band_weights or [each.exponent for each in model.description.features.streams])
+        exponents = exponents / exponents.sum() if scoring.band_weights else exponents
+        self._equal = torch.ones(1, len(exponents))
+        rows, seed_rows = model.bank.rows(self.speakers, self.graph), model.seeds.rows(torch.tensor([0]), self.graph)
         mixtures, stay_logits = model.bank.mixtures(rows), model.bank.stay_logits[rows]
-        if competitors == "target":
-            self._cohorts = closest_models(mixtures, exponents, self.scoring.cohort)
-        if competitors == "independent":
+        if scoring.competitors == "target":
+            self._cohorts = closest_models(mixtures, exponents, scoring.cohort)
+        self._listener = Listener(model, self.graph, exponents, scoring.compensation) if scoring.listens else None
+        if self._listener or scoring.seed_share or scoring.competitors == "independent":
             # The seed is scored as one more speaker, the last.
-            rows = model.seeds.rows(torch.tensor([0]), self.graph)
-            mixtures = mixtures.joined(model.seeds.mixtures(rows))
-            stay_logits = torch.cat([stay_logits, model.seeds.stay_logits[rows]])
-        self._decoder = Decoder(mixtures, self.graph.topology(stay_logits, self.scoring.must_finish), exponents)
+            mixtures = mixtures.joined(model.seeds.mixtures(seed_rows))
+            stay_logits = torch.cat([stay_logits, model.seeds.stay_logits[seed_rows]])
+            self._spectra = torch.cat([model.bank.spectra[rows], model.seeds.spectra[seed_rows]])
+        self._learned = model.weights if scoring.weighting == "learned" else None
+        by_state = self._learned.for_states(seed_rows[0], self.speakers) if self._learned else None
+        topology = self.graph.topology(stay_logits, scoring.must_finish)
+        self._decoder = Decoder(mixtures, topology, exponents, by_state, differentiable=self._differentiable)
 
     @property
     def frames_needed(self) -> int:
-        return int(self.graph.fewest_frames)
+        """A listener stretches an utterance to as much as twice its length."""
+        return -(-int(self.graph.fewest_frames) // (2 if self._listener else 1))
 
-    @torch.no_grad()
     def __call__(self, speech: Speech) -> Float[Tensor, "utterances speakers"]:
-        """Log-likelihood per frame, less the cohort's."""
-        scoring, words = self.scoring, cache(partial(self._words, speech))
-        if scoring.merge == "none":
-            decode = partial(self._decoder.unmerged, speech.features)
-        else:
-            merge = words().ends if scoring.merge == "word" else self._merges(speech)
-            decode = partial(self._decoder.merged, speech.features, merge)
+        """Log-likelihood per frame, less the cohort's. It is -inf for an utterance with too few frames."""
+        return self._for_each_batch(self._recombined, speech)
 
-        weights = self._equal
-        if scoring.weighting != "equal":
-            weights = self._a_priori_weights()[words().units] if scoring.a_priori else self._snr_weights(speech)
-        offsets = None
-        if scoring.weights_as == "offset" and scoring.weighting != "equal":
-            # As printed, log h is the same in every state, so it adds up outside the recursion.
-            offsets = speech.features.reduce("sum", (weights / self._system_sizes).log() @ self._decoder.exponents)
-            weights = self._equal
-
-        # So do DBSW's offsets (eq. 16), which are the competitors' emissions along their own paths.
-        realigned = scoring.cohort_alignment == "snr"
-        trials = decode(weights, weights if scoring.normalisation == "dbsw" and not realigned else None)
-        if offsets is not None:
-            trials = trials._replace(best_path=trials.best_path + offsets[:, None])
-        competing = decode(self._snr_weights(speech), weights) if realigned else trials
-        return self._normalised(trials.best_path, competing) / speech.lengths[:, None]
-
-    @torch.no_grad()
     def by_stream(self, speech: Speech) -> Float[Tensor, "streams utterances speakers"]:
         """As if each stream were the whole model: decoded and normalised on its own, and not weighted."""
+        return self._for_each_batch(self._apart, speech, len(self._equal.T)).movedim(-1, 0)
+
+    def _for_each_batch(
+        self, score: Callable[[Decoder, Speech, Tensor], Tensor], speech: Speech, *shape: int
+    ) -> Tensor:
+        with torch.set_grad_enabled(self._differentiable):
+            usable = speech.lengths.numpy() >= self.frames_needed
+            if not self._listener and usable.all():
+                return score(self._decoder, speech, self._equal)
+            scores = torch.full((len(usable), len(self.speakers), *shape), -torch.inf, dtype=torch.float64)
+            places = torch.from_numpy(usable.nonzero()[0])
+            # Each utterance costs its Gaussians, as if they were so many more frames.
+            budget = _BATCH_CELLS // len(self.graph.units)
+            least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
+            for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget):
+                scores[places[batch]] = score(*self._adapted(speech.select(places[batch])))
+            return scores
+
+    def _adapted(self, speech: Speech) -> tuple[Decoder, Speech, Tensor]:
+        """The decoder as these utterances need it, what it should hear, and each frame's learned weights."""
+        if not self._listener:
+            return self._decoder, speech, self._equal
+        heard, mixtures, floor = self._listener(speech), self._decoder.mixtures, self.scoring.floor
+        if self._listener.compensation:
+            means, variances = self._listener.compensation(self._spectra, mixtures.variances, heard.noise)
+            mixtures = mixtures._replace(means=means, variances=variances)
+        floors = None if floor is None else heard.best_fit - floor * torch.tensor(mixtures.stream_sizes)
+        weights = self._equal
+        if self._learned and self._learned.kind == "network":
+            weights = self._learned.for_frames(self._listener.reliability(heard))
+        return replace(self._decoder, mixtures=mixtures, floors=floors, offsets=-heard.best_fit), heard.speech, weights
+
+    def _recombined(self, decoder: Decoder, speech: Speech, weights: Tensor) -> Tensor:
+        scoring = self.scoring
+        recombination = Recombination(self.model, self.phrase, self.graph, scoring, speech)
+        if scoring.merge == "none":
+            decode = partial(decoder.unmerged, speech.features)
+        else:
+            decode = partial(decoder.merged, speech.features, recombination.merges())
+        printed = scoring.weighting not in ("equal", "learned")
+        if printed and scoring.weights_as == "exponent":
+            weights = recombination.weights()
+
+        # Offsets are the same in every state, so they add up outside the recursion: log h as printed, and DBSW's
+        # (eq. 16), which are the competitors' emissions along their own paths.
+        realigned = scoring.cohort_alignment == "snr"
+        trials = decode(weights, weights if scoring.normalisation == "dbsw" and not realigned else None)
+        if printed and scoring.weights_as == "offset":
+            offsets = speech.features.reduce("sum", recombination.log_h() @ decoder.exponents)
+            trials = trials._replace(best_path=trials.best_path + offsets[:, None])
+        competing = decode(recombination.snr_weights, weights) if realigned else trials
+        return self._normalised(trials.best_path, competing) / speech.lengths[:, None]
+
+    def _apart(self, decoder: Decoder, speech: Speech, _: Tensor) -> Tensor:
         path_weights = self._equal if self.scoring.normalisation == "dbsw" else None
-        streams = self._decoder.by_stream(speech.features, self._equal, path_weights)
-        return torch.stack([self._normalised(each.best_path, each) for each in streams]) / speech.lengths[:, None]
+        streams = decoder.by_stream(speech.features, self._equal, path_weights)
+        return torch.stack([self._normalised(each.best_path, each) / speech.lengths[:, None] for each in streams], -1)
 
     def _normalised(self, scores: Tensor, competing: TrialScores) -> Tensor:
-        if self.scoring.normalisation == "raw":
-            return scores
+        scoring, speakers = self.scoring, slice(len(self.speakers))
+        if scoring.normalisation == "raw":
+            return scores[:, speakers]
         evidence = competing.best_path if competing.path_emissions is None else competing.path_emissions
-        if self.scoring.competitors == "independent":
-            return scores[:, :-1] - evidence[:, -1:]
-        if self.scoring.competitors == "target":
-            return scores - evidence[:, self._cohorts].mean(-1)
-        return scores - cohort_mean(evidence, competing.best_path, self.scoring.cohort)
-
-    def _merges(self, speech: Speech) -> Bool[Tensor, " frames"] | None:
-        level, phone_set, phones = self.scoring.merge, self.model.description.phones, self.model.phones
-        if level == "phoneme" and phone_set and phones:
-            return align_phones(phone_set, phones, speech.log_energies, [self.phrase] * len(speech.lengths)).ends
-        return None if level in ("frame", 1) else (speech.features.times + 1) % int(level) == 0
-
-    def _words(self, speech: Speech) -> Segmentation:
-        graphs = [self.graph] * len(speech.lengths)
-        return align(self.model.seeds, speech.features, graphs, self._decoder.exponents.tolist())
-
-    def _a_priori_weights(self) -> Float[Tensor, "words streams"]:
-        """Like the SNR weights, times their system's number of bands: equal weights then leave exponents alone."""
-        description, linear = self.model.description, self.scoring.weighting == "linear"
-        errors = torch.tensor(description.band_errors)
-        return self._system_sizes * a_priori_weights(errors, description.features.streams, linear)
-
-    def _snr_weights(self, speech: Speech) -> Float[Tensor, "frames streams"]:
-        settings = self.model.description.features, self.scoring.noise_estimator, self.scoring.gamma
-        return self._system_sizes * snr_weights(speech.log_energies, *settings)
+        if scoring.competitors == "independent":
+            return scores[:, speakers] - evidence[:, -1:]
+        if scoring.competitors == "target":
+            cohort = evidence[:, self._cohorts].mean(-1)
+        else:
+            cohort = cohort_mean(evidence[:, speakers], competing.best_path[:, speakers], scoring.cohort)
+        return scores[:, speakers] - (
+            cohort.lerp(evidence[:, -1:], scoring.seed_share) if scoring.seed_share else cohort
+        )
 
 
 def require_scorable(model: SpeakerModel, scoring: Scoring) -> None:
     """Refuse settings that need something that training didn't make."""
     description = model.description
     scoring.require_suitable(description.task, len(description.features.streams))
-    require(
-        scoring.merge != "phoneme" or description.phones,
-        "scoring.merge=phoneme needs phone models, and this model has none: give that option to training",
-    )
-    require(
-        not scoring.a_priori or description.band_errors,
-        f"scoring.weighting={scoring.weighting} needs the bands' error rates, which this model lacks: "
-        "give that option to training",
-    )
+    for option, lacking, need in (
+        ("merge=phoneme", scoring.merge == "phoneme" and not description.phones, "phone models"),
+        (f"weighting={scoring.weighting}", scoring.a_priori and not description.band_errors, "the bands' error rates"),
+        ("weighting=learned", scoring.weighting == "learned" and not model.weights, "learned weights"),
+        ("compensation=true", scoring.compensation and not model.compensation, "each state's spectrum"),
+    ):
+        require(not lacking, f"scoring.{option} needs {need}, which this model lacks: give that option to training")

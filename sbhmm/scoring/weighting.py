@@ -6,7 +6,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from sbhmm.errors import require
 from sbhmm.features import FeatureSettings, Stream
 from sbhmm.features.noise_floor import NoiseEstimator, noise_floor
 from sbhmm.ragged import Ragged
@@ -46,12 +45,7 @@ def snr_weights(
     smoothed = (magnitudes.neighbours(-1) + magnitudes.values + magnitudes.neighbours(1)) / 3
     snr = smoothed / noise.mean.clamp(min=1e-20)[owners]
 
-    averaging = torch.zeros(len(settings.centres_hz), len(streams))
-    for index, stream in enumerate(streams):
-        filters = stream.filters(settings.centres_hz)
-        require(filters, f"the band {stream} is too narrow for SNR weights: it has no filter")
-        averaging[filters, index] = 1 / len(filters)
-    phi = (noise.peak[owners] / (1 + gamma * snr)) @ averaging.to(snr)
+    phi = (noise.peak[owners] / (1 + gamma * snr)) @ settings.band_averages().to(snr)
     phi += _NEGLIGIBLE_NOISE * magnitudes.reduce("mean").mean(1, keepdim=True)[owners]
     bands = torch.tensor([stream.system for stream in streams])
     return ((1 - _shares(phi, streams)) / (bands - 1)).where(bands > 1, 1)

@@ -1,42 +1,60 @@
 """From transcribed takes to banks: a seed for each unit from everybody, then every speaker's models from it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Bool, Int
 from torch import Tensor
 
-from sbhmm.estimation import Alignment, CollectiveReestimation, batch_takes, split_gaussians
-from sbhmm.features import Stream
-from sbhmm.models import Bank, Graph
+from sbhmm.estimation import Alignment, CollectiveAdaptation, CollectiveReestimation, batch_takes, split_gaussians
+from sbhmm.features.trajectories import with_deltas
+from sbhmm.models import Bank, Description, Graph, SpeakerModel
 from sbhmm.ragged import Ragged
+from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.recipe import Recipe
 from sbhmm.training.reestimation import Monitor
 
 
-class Examples(NamedTuple):
-    """Takes, each with its string of units and its speaker's number: -1 if it is only for the seeds."""
+@dataclass(frozen=True)
+class Examples:
+    """Takes or parts of takes, each with its string of units, its take, and its speaker: -1 if only for the seeds."""
 
     features: Ragged
     transcripts: Sequence[tuple[int, ...]]
-    speakers: Int[Tensor, " takes"]
+    takes: Int[Tensor, " examples"]
+    speakers: Int[Tensor, " examples"]
+    state_counts: Int[Tensor, " units"]
 
-    def select(self, chosen: Bool[Tensor, " takes"]) -> "Examples":
+    def select(self, chosen: Bool[Tensor, " examples"]) -> "Examples":
+        if chosen.all():
+            return self
         indices = chosen.nonzero()[:, 0]
         transcripts = [self.transcripts[index] for index in indices.tolist()]
-        return Examples(self.features.select(indices), transcripts, self.speakers[indices])
+        features, takes, speakers = self.features.select(indices), self.takes[indices], self.speakers[indices]
+        return replace(self, features=features, transcripts=transcripts, takes=takes, speakers=speakers)
 
-    def chains(self, bank: Bank) -> list[Graph]:
-        graphs = {units: Graph.chain(units, bank.state_counts.tolist()) for units in set(self.transcripts)}
-        return [graphs[units] for units in self.transcripts]
+    def graphs(self, description: Description) -> list[Graph]:
+        state_counts = self.state_counts.tolist()
+        if description.ergodic:
+            return [Graph.ergodic(state_counts[0])] * len(self.transcripts)
+        chains = {units: Graph.chain(units, state_counts) for units in set(self.transcripts)}
+        return [chains[units] for units in self.transcripts]
 
-    def spoken(self, speakers: int, units: int) -> Bool[Tensor, "speakers units"]:
-        """Who said which unit."""
-        said = torch.zeros(speakers + 1, units, dtype=torch.bool)
+    def enrolled(self, description: Description) -> Bool[Tensor, "speakers units"]:
+        """The words that each speaker said. An identifier needs every unit, and leaves one not heard as the seed."""
+        said = torch.zeros(len(description.speakers) + 1, len(description.units), dtype=torch.bool)
         for speaker, transcript in set(zip(self.speakers.tolist(), self.transcripts, strict=True)):
-            said.numpy()[speaker, transcript] = True
+            said.numpy()[speaker, transcript if description.task == "verify" else slice(None)] = True
         return said[:-1]
+
+
+def training_features(data: TrainingSet, recipe: Recipe) -> Ragged:
+    """With the spectra that noise compensation needs, in further columns."""
+    features, log_energies = data.speech.features, data.speech.log_energies
+    if not recipe.scoring.compensation:
+        return features
+    return Ragged(torch.cat([features.values, with_deltas(log_energies, data.settings.deltas)], 1), features.lengths)
 
 
 def schedule(kmeans: int, baum_welch: int) -> list[Alignment]:
@@ -49,34 +67,40 @@ def flat_start(estimator: CollectiveReestimation, features: Ragged, chains: Sequ
     estimator.step()
 
 
-def _estimator(bank: Bank, streams: Sequence[Stream], recipe: Recipe) -> CollectiveReestimation:
-    return CollectiveReestimation(bank, [each.training_exponent for each in streams], recipe.training.variance_floor)
-
-
-def train_seeds(examples: Examples, units: int, streams: Sequence[Stream], recipe: Recipe, monitor: Monitor) -> Bank:
-    training, sizes = recipe.training, [len(stream.coefficients) for stream in streams]
-    everybody, state_counts = torch.ones(1, units, dtype=torch.bool), torch.full((units,), training.states)
-    single = Bank(everybody, state_counts, 1, sizes, training.collective, training.covariance == "full")
-    chains = examples.chains(single)
-    flat_start(_estimator(single, streams, recipe), examples.features, chains)
-    seeds = split_gaussians(single, training.mixtures, torch.Generator().manual_seed(recipe.seed))
+def train_banks(description: Description, examples: Examples, recipe: Recipe, monitor: Monitor) -> SpeakerModel:
+    exponents, training = [stream.training_exponent for stream in description.features.streams], recipe.training
+    generator, graphs = torch.Generator().manual_seed(recipe.seed), examples.graphs(description)
+    sizes, everybody = description.features.stream_sizes, torch.ones(1, len(description.units), dtype=torch.bool)
+    layout = sizes, training.collective, training.covariance == "full", examples.features.values.shape[1] - sum(sizes)
+    single = Bank(everybody, examples.state_counts, 1, *layout)
+    if description.ergodic:
+        _start_at_random_frames(single, examples.features.values, generator)
+    else:
+        flat_start(CollectiveReestimation(single, exponents, training.variance_floor), examples.features, graphs)
+    seeds = split_gaussians(single, training.mixtures, generator)
+    estimator = CollectiveReestimation(seeds, exponents, training.variance_floor)
     passes = schedule(training.seed_kmeans, training.seed_baum_welch)
-    monitor.fit("seeds", _estimator(seeds, streams, recipe), passes, batch_takes(seeds, examples.features, chains))
-    return seeds
+    monitor.fit("seeds", estimator, passes, batch_takes(seeds, examples.features, graphs))
+
+    bank, examples = seeds.seed(examples.enrolled(description)), examples.select(examples.speakers >= 0)
+    if training.relevance:
+        relevance = training.relevance, training.variance_relevance
+        estimator = CollectiveAdaptation(bank, seeds, exponents, training.variance_floor, *relevance)
+    else:
+        estimator = CollectiveReestimation(bank, exponents, training.variance_floor)
+    batches = batch_takes(bank, examples.features, examples.graphs(description), examples.speakers)
+    monitor.fit("speakers", estimator, schedule(training.kmeans, training.baum_welch), batches)
+
+    model = SpeakerModel(description, seeds, bank)
+    if model.compensation:
+        model.compensation.measure_noise(model.front_end)
+    return model
 
 
-def train_speakers(
-    seeds: Bank,
-    examples: Examples,
-    enrolled: Bool[Tensor, "speakers units"],
-    streams: Sequence[Stream],
-    recipe: Recipe,
-    monitor: Monitor,
-    stage: str = "speakers",
-) -> Bank:
-    """An `enrolled` unit that its speaker never said stays as the seed."""
-    bank, examples = seeds.seed(enrolled), examples.select(examples.speakers >= 0)
-    batches = batch_takes(bank, examples.features, examples.chains(bank), examples.speakers)
-    passes = schedule(recipe.training.kmeans, recipe.training.baum_welch)
-    monitor.fit(stage, _estimator(bank, streams, recipe), passes, batches)
-    return bank
+@torch.no_grad()
+def _start_at_random_frames(bank: Bank, frames: Tensor, generator: torch.Generator) -> None:
+    dims = bank.means.shape[-1]
+    chosen = frames[torch.randperm(len(frames), generator=generator)[torch.arange(len(bank.means)) % len(frames)], None]
+    bank.means.copy_(chosen[..., :dims])
+    bank.spectra.copy_(chosen[..., dims:])
+    bank.log_variances.copy_(frames[:, :dims].var(0).clamp(min=1e-8).log())

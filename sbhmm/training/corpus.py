@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 import torch
 from jaxtyping import Int
@@ -15,6 +16,7 @@ from sbhmm.features.extraction import read_in_chunks, shortfall
 
 # Less than this is a click, not a word.
 _FRAMES_PER_WORD = 3
+_RATES_SAMPLED = 25
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class TrainingSet:
             dealt[group] += 1
         return torch.tensor(folds)
 
+    def phrase_folds(self, count: int) -> Int[Tensor, " takes"]:
+        """By text where a speaker repeats it, as continuous speech may never do."""
+        by_text = self.folds(count, by_text=True)
+        return by_text.where(by_text >= 0, self.folds(count, by_text=False))
+
     def select(self, indices: Int[Tensor, " chosen"]) -> "TrainingSet":
         takes = [self.takes[index] for index in indices.tolist()]
         return TrainingSet(takes, self.speech.select(indices), self.settings, self.fingerprints)
@@ -55,6 +62,11 @@ def training_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
     takes = sorted((each for each in utterances if each.split != "test"), key=lambda each: each.id)
     require(any(each.split == "enroll" for each in takes), "the corpus has no enroll rows to train on")
     return takes
+
+
+def usual_rate(takes: Sequence[Utterance]) -> int:
+    """The median sample rate of a few takes, spread evenly through the list."""
+    return median_low(take.source.read().rate for take in takes[:: max(len(takes) // _RATES_SAMPLED, 1)])
 
 
 def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> TrainingSet:

@@ -1,4 +1,4 @@
-"""The identification paper's training: an HMM for each class of phone of each speaker."""
+"""Training for identification: each speaker has an HMM for each class of phone, or one for all speech."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ from torch import Tensor
 
 from sbhmm.models import Description, SpeakerModel
 from sbhmm.scoring import Segmentation, align_phones
-from sbhmm.training.banks import Examples, train_seeds, train_speakers
+from sbhmm.training.banks import Examples, train_banks, training_features
 from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.learned_weights import learn_weights
 from sbhmm.training.phones import phones_of, train_phones
 from sbhmm.training.recipe import Recipe
 from sbhmm.training.reestimation import Monitor
@@ -28,7 +29,13 @@ class PhoneClasses(NamedTuple):
 
 
 def find_phone_classes(data: TrainingSet, recipe: Recipe, monitor: Monitor = Monitor()) -> PhoneClasses:
-    """Align each take's text with phone HMMs trained here. A take with no text is decoded freely."""
+    """Align each take's text with phone HMMs trained here. A take with no text is decoded freely.
+
+    An ergodic model has no classes to find: each take is one stretch of speech.
+    """
+    if recipe.training.ergodic:
+        frames = data.speech.features
+        return PhoneClasses(("speech",), Segmentation(torch.zeros_like(frames.times), frames.last_steps))
     phone_set = phones_of(data.takes, recipe)
     bank = train_phones(data, phone_set, recipe.seed, monitor)
     phones = align_phones(phone_set, bank, data.speech.log_energies, [take.text for take in data.takes])
@@ -42,11 +49,13 @@ def find_phone_classes(data: TrainingSet, recipe: Recipe, monitor: Monitor = Mon
 def train_identifier(
     data: TrainingSet, classes: PhoneClasses, recipe: Recipe, monitor: Monitor = Monitor()
 ) -> SpeakerModel:
-    segments, units, takes = classes.segmentation.cut(data.speech.features)
-    examples = Examples(segments, [(unit,) for unit in units.tolist()], data.spoken_by()[takes])
-    seeds = train_seeds(examples, len(classes.names), data.settings.streams, recipe, monitor)
-    everyone = torch.ones(len(data.speakers), len(classes.names), dtype=torch.bool)
-    bank = train_speakers(seeds, examples, everyone, data.settings.streams, recipe, monitor)
-    return SpeakerModel(
-        Description(data.speakers, classes.names, data.settings, recipe.scoring, "identify"), seeds, bank
+    segments, units, takes = classes.segmentation.cut(training_features(data, recipe))
+    state_counts = torch.tensor([recipe.training.states] * len(classes.names))
+    examples = Examples(segments, [(unit,) for unit in units.tolist()], takes, data.spoken_by()[takes], state_counts)
+    description = Description(
+        data.speakers, classes.names, data.settings, recipe.scoring, "identify", ergodic=recipe.training.ergodic
     )
+    model = train_banks(description, examples, recipe, monitor)
+    if recipe.scoring.weighting == "learned":
+        learn_weights(model, data, examples, recipe, monitor)
+    return model

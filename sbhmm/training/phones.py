@@ -20,6 +20,12 @@ _SINGLE_PASSES = schedule(kmeans=0, baum_welch=6)
 _MIXTURE_PASSES = schedule(kmeans=3, baum_welch=0)
 
 
+def needs_phones(recipe: Recipe) -> bool:
+    if recipe.task == "identify":
+        return not recipe.training.ergodic
+    return recipe.scoring.merge == "phoneme" or bool(recipe.lexicon)
+
+
 def phones_of(takes: Sequence[Utterance], recipe: Recipe) -> PhoneSet:
     """The lexicon, cut down to the takes' words."""
     lexicon, words = recipe.pronunciations(), sorted({word for take in takes for word in take.text.split()})

@@ -7,21 +7,23 @@ from sbhmm.data import Utterance
 from sbhmm.errors import first_few, require
 from sbhmm.models import Origin, SpeakerModel
 from sbhmm.training.band_search import every_span, search_bands
-from sbhmm.training.corpus import read_training_set, training_takes
+from sbhmm.training.corpus import read_training_set, training_takes, usual_rate
 from sbhmm.training.identification import find_phone_classes, train_identifier
-from sbhmm.training.phones import phones_of
+from sbhmm.training.phones import needs_phones, phones_of
 from sbhmm.training.recipe import Recipe
 from sbhmm.training.reestimation import Monitor
-from sbhmm.training.verification import needs_phones, train_verifier
+from sbhmm.training.verification import train_verifier
 
 
-def train(utterances: Sequence[Utterance], recipe: Recipe = Recipe(), monitor: Monitor = Monitor()) -> SpeakerModel:
+def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Monitor()) -> SpeakerModel:
     """Train every speaker at once. `background` rows help only the seeds; `test` rows are not opened."""
     takes = training_takes(utterances)
     untranscribed = first_few([str(take.source) for take in takes if not take.text and recipe.task == "verify"])
     require(not untranscribed, f"{untranscribed}: no text, and verification needs the words spoken")
     if needs_phones(recipe):
         phones_of(takes, recipe)  # A missing word is refused before any audio is read.
+    if recipe.features.follow_audio and (rate := usual_rate(takes)) < recipe.features.rate:
+        recipe = replace(recipe, features=replace(recipe.features, rate=rate))
 
     data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
     origin = Origin(
@@ -32,7 +34,7 @@ def train(utterances: Sequence[Utterance], recipe: Recipe = Recipe(), monitor: M
     else:
         classes = find_phone_classes(data, recipe, monitor)
         if recipe.bands.search:
-            recipe = search_bands(data, classes, recipe, replace(monitor, prefix="search "))[0].applied_to(recipe)
+            recipe = search_bands(data, classes, recipe, monitor.within("search"))[0].applied_to(recipe)
             data = read_training_set(takes, recipe.feature_settings())
         model = train_identifier(data, classes, recipe, monitor)
     model.description = replace(model.description, origin=origin)

@@ -6,21 +6,27 @@ from typing import Literal
 from sbhmm.data import DIGITS, Lexicon, read_lexicon
 from sbhmm.errors import require
 from sbhmm.features import Analysis, Bands, FeatureSettings
-from sbhmm.models import Scoring, Task
+from sbhmm.models import Scoring, Task, WeightKind
 
 
 @dataclass(frozen=True)
 class Training:
     """The size of a unit's HMM, and the passes of each kind that train the seeds and then the speakers.
 
-    `folds` is for the choices made on held-out enrolment takes: a priori weights, and the search for bands.
+    With `states=None`, a word has a state for each `frames_per_state` of its usual length. An `ergodic` identifier
+    has one HMM for all speech, and needs no text. A `relevance` above 0 makes the speakers' estimates MAP ones.
+    `folds` is for all that is chosen or learned on held-out enrolment takes.
     """
 
-    states: int = 4
+    states: int | None = 4
+    frames_per_state: float = 3
+    ergodic: bool = False
     mixtures: int = 2
     covariance: Literal["diagonal", "full"] = "diagonal"
     collective: bool = True
     variance_floor: float = 0.2
+    relevance: float = 0
+    variance_relevance: float = 30
     seed_kmeans: int = 6
     seed_baum_welch: int = 2
     kmeans: int = 2
@@ -28,13 +34,34 @@ class Training:
     folds: int = 3
 
     def __post_init__(self) -> None:
-        for name in ("states", "mixtures"):
-            require(1 <= getattr(self, name) <= 1024, f"training.{name} must be from 1 to 1024")
+        for name, count in {"states": self.states, "mixtures": self.mixtures}.items():
+            require(count is None or 1 <= count <= 1024, f"training.{name} must be from 1 to 1024")
+        require(1 <= self.frames_per_state <= 1000, "training.frames_per_state must be from 1 to 1000")
+        require(0 <= self.relevance <= 1e6, "training.relevance must be from 0 to a million")
+        require(0 < self.variance_relevance <= 1e6, "training.variance_relevance must be above 0, up to a million")
+        require(
+            self.covariance == "diagonal" or not self.relevance,
+            "training.covariance=full can't go with MAP adaptation: use recipe=paper",
+        )
         for name in ("seed_kmeans", "seed_baum_welch", "kmeans", "baum_welch"):
             require(getattr(self, name) >= 0, f"training.{name} can't be negative")
         require(self.kmeans + self.baum_welch, "training.kmeans and training.baum_welch can't both be 0")
         require(0 <= self.variance_floor <= 10, "training.variance_floor must be from 0 to 10")
         require(2 <= self.folds <= 100, "training.folds must be from 2 to 100")
+
+
+@dataclass(frozen=True)
+class Learning:
+    """How recombination weights are learned, from at most `utterances` noisy copies of held-out takes."""
+
+    kind: WeightKind = "network"
+    utterances: int = 2000
+    epochs: int = 3
+    learning_rate: float = 0.02
+
+    def __post_init__(self) -> None:
+        require(self.utterances >= 1 and self.epochs >= 1, "weights.utterances and weights.epochs must be 1 or more")
+        require(0 < self.learning_rate <= 1, "weights.learning_rate must be above 0 and at most 1")
 
 
 @dataclass(frozen=True)
@@ -47,23 +74,30 @@ class Recipe:
     bands: Bands = field(default_factory=Bands)
     training: Training = field(default_factory=Training)
     scoring: Scoring = field(default_factory=Scoring)
+    weights: Learning = field(default_factory=Learning)
     lexicon: str | None = None
     vowels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     seed: int = 0
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
-        streams = len(self.feature_settings().streams)
-        self.scoring.require_suitable(self.task, streams)
+        identifying, training = self.task == "identify", self.training
+        by_band = identifying and self.scoring.merge == "none" and not (training.collective or training.ergodic)
+        require(by_band or not self.bands.search, "bands=search needs task=identify and recipe=paper")
+        self.scoring.require_suitable(self.task, len(self.feature_settings().streams))
         require(
-            self.training.collective or len(self.bands.systems) == 1,
+            training.collective or len(self.bands.systems) == 1,
             f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
         )
-        independent = self.task == "identify" and self.scoring.merge == "none" and not self.training.collective
-        require(
-            independent or not self.bands.search,
-            "bands=search needs task=identify, with bands trained and decoded apart as in recipe=paper",
-        )
+        require(identifying or not training.ergodic, "training.ergodic=true can't go with task=verify")
+        require(training.states or not identifying, "task=identify needs a number for training.states")
+        for option, clashes in {
+            "features.kind=lpcc": self.features.kind == "lpcc",
+            "training.collective=false": not training.collective,
+            "training.covariance=full": training.covariance == "full",
+        }.items():
+            problem = f"{option} can't go with noise compensation: use recipe=paper, or scoring.compensation=false"
+            require(not (clashes and self.scoring.compensation), problem)
 
     def feature_settings(self) -> FeatureSettings:
         return self.features.resolve(self.bands)

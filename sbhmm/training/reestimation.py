@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,9 @@ class Monitor:
     @classmethod
     def with_tensorboard(cls, folder: Path) -> "Monitor":
         return cls(TensorBoardLogger(folder, name="", default_hp_metric=False), progress=True)
+
+    def within(self, name: str) -> "Monitor":
+        return replace(self, prefix=f"{self.prefix}{name} ")
 
     def fit(
         self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: list[Takes]

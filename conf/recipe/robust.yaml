@@ -1,0 +1,38 @@
+# @package _global_
+# The recipe for noise. It starts from the paper's, and docs/robust.md says what each change buys.
+defaults: [paper, _self_]
+recipe: robust
+
+features:
+  rate: 16000
+  follow_audio: true
+  frame_ms: 25
+  hop_ms: 10
+  filters: 40
+  order: 32
+  deltas: 3
+  energy: true
+  speech_margin_ms: 150
+
+# The full band and four sub-bands, each with the same weight.
+bands:
+  systems: [1, 4]
+  supplement: false
+  beta: [1, 4]
+  g: [1, 4]
+
+training:
+  states: null
+  mixtures: 1
+  variance_floor: 0.02
+  relevance: 4
+  seed_kmeans: 5
+  seed_baum_welch: 0
+  kmeans: 2
+  baum_welch: 0
+
+scoring:
+  must_finish: true
+  compensation: true
+  floor: 0.25
+  seed_share: 0.25

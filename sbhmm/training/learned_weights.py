@@ -1,0 +1,4 @@
+"""Learning."""
+
+
+def learn_weights(*_: object) -> None: ...
