@@ -40,8 +40,10 @@ def posteriors(
         emissions = emissions.where(even[..., None] == nodes, -torch.inf)
 
     # A score's derivatives are the expected counts of what it adds up.
-    with torch.enable_grad():
-        counted = emissions.detach().requires_grad_(), transitions.detach().requires_grad_()
+    with torch.inference_mode(False), torch.enable_grad():
+        # Only copies of tensors made in inference mode can take part in a derivative.
+        counted = emissions.detach().clone().requires_grad_(), transitions.detach().clone().requires_grad_()
+        initial, lengths, final = initial.clone(), lengths.clone(), final.clone()
         scores, _ = (forward_backward if alignment == "soft" else viterbi)(*counted, initial, lengths, final)
         occupancies, arcs = torch.autograd.grad(scores.sum(), counted)
     return Posteriors(scores.detach(), shares.mul_(occupancies[:, None] / totals), arcs.diagonal(0, 1, 2))
