@@ -53,7 +53,8 @@ class Graph(NamedTuple):
         allowed[tuple(np.array(arcs + [(source, -1) for source in reached]).T)] = True
         moves, starts, ends = map(torch.tensor, (allowed[:-1, :-1], allowed[-1, :-1], allowed[:-1, -1]))
         units, positions = torch.tensor(states).T
-        return cls(units, positions, _log_shares(moves), starts, ends, torch.tensor(max(min(reached.values()), 1)))
+        fewest = min(frames for frames in reached.values() if frames)
+        return cls(units, positions, _log_shares(moves), starts, ends, torch.tensor(fewest))
 
     @classmethod
     def loop(cls, units: Iterable[int], state_counts: Sequence[int]) -> "Graph":
@@ -80,7 +81,9 @@ class Graph(NamedTuple):
     def topology(self, stay_logits: Float[Tensor, "models nodes bands"], must_finish: bool = True) -> Topology:
         """Each model's transitions. A path that must finish pays for leaving its last state; others end anywhere."""
         stay, leave = logsigmoid(stay_logits.mT), logsigmoid(-stay_logits.mT)
-        transitions = (leave[..., None] + self.moves.unsqueeze(-3).to(leave)).diagonal_scatter(stay, 0, -2, -1)
+        moves = leave[..., None] + self.moves.unsqueeze(-3).to(leave)
+        # In a loop, a unit of one state can also leave and come straight back.
+        transitions = moves.diagonal_scatter(stay.logaddexp(moves.diagonal(0, -2, -1)), 0, -2, -1)
         initial = self.starts.view(-1, 1, leave.shape[-1]).log().to(leave)
         final = leave + self.ends.unsqueeze(-2).log().to(leave) if must_finish else torch.zeros_like(leave)
         return Topology(transitions, initial, final)
