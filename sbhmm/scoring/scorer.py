@@ -71,7 +71,8 @@ class Scorer:
         offsets = None
         if scoring.weights_as == "offset" and scoring.weighting != "equal":
             # As printed, log h is the same in every state, so it adds up outside the recursion.
-            offsets = speech.features.reduce("sum", (weights / self._system_sizes).log() @ self._decoder.exponents)
+            log_weights = (weights / self._system_sizes).log()
+            offsets = speech.features.reduce("sum", log_weights @ self._decoder.exponents.to(log_weights))
             weights = self._equal
 
         # So do DBSW's offsets (eq. 16), which are the competitors' emissions along their own paths.
