@@ -17,7 +17,8 @@ _NEGLIGIBLE_NOISE = 1e-3
 
 def _same_system(streams: Sequence[Stream]) -> Float[Tensor, "streams streams"]:
     systems = torch.tensor([stream.system for stream in streams])
-    return (systems[:, None] == systems).float()
+    # The full band and a supplement are each a system of one band, and not the same system.
+    return ((systems[:, None] == systems) & (systems > 1)).float().fill_diagonal_(1)
 
 
 def _shares(values: Float[Tensor, "rows streams"], streams: Sequence[Stream]) -> Float[Tensor, "rows streams"]:
