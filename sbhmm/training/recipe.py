@@ -53,17 +53,21 @@ class Recipe:
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
-        streams = len(self.feature_settings().streams)
-        self.scoring.require_suitable(self.task, streams)
-        require(
-            self.training.collective or len(self.bands.systems) == 1,
-            f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
-        )
         independent = self.task == "identify" and self.scoring.merge == "none" and not self.training.collective
         require(
             independent or not self.bands.search,
             "bands=search needs task=identify, with bands trained and decoded apart as in recipe=paper",
         )
+        settings = self.feature_settings()
+        self.scoring.require_suitable(self.task, len(settings.streams))
+        require(
+            self.training.collective or len(self.bands.systems) == 1,
+            f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
+        )
+        if "snr" in (self.scoring.weighting, self.scoring.cohort_alignment):
+            for stream in settings.streams:
+                problem = f"the band {stream} is too narrow for SNR weights: it has no filter"
+                require(stream.filters(settings.centres_hz), problem)
 
     def feature_settings(self) -> FeatureSettings:
         return self.features.resolve(self.bands)
