@@ -86,7 +86,7 @@ def test_extraction_keeps_the_order_of_clips_at_mixed_rates(front_end):
     sizes = [(900, 8000), (5000, 16_000), (7, 8000), (3000, 8000), (2000, 16_000)]
     clips = [Clip(noise(samples).numpy(), rate) for samples, rate in sizes]
     alone = [front_end(torch.from_numpy(clip.samples)[None], clip.rate).values[0] for clip in clips]
-    assert_close(extract(front_end, clips).split(), alone)
+    assert_close(extract(front_end, clips).features.split(), alone)
 
 
 @each_rate

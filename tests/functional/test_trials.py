@@ -1,0 +1,136 @@
+from math import inf
+
+import pytest
+import torch
+from torch.distributions import MultivariateNormal
+from torch.testing import assert_close
+
+from sbhmm.functional import (
+    Mixtures,
+    Topology,
+    TrialScorer,
+    component_log_densities,
+    stream_dims,
+    stream_log_likelihoods,
+    subband_viterbi,
+    viterbi,
+)
+from sbhmm.functional.cpu.lanes import register_width
+
+SIZES, STATES, COMPONENTS = (2, 3, 1), 4, 3
+LENGTHS = torch.tensor([9, 0, 2, 4, 17, 1])
+FRAMES = int(LENGTHS.sum())
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def random_models(speakers, bands, full=False, dtype=torch.float64):
+    """Left to right, and bound to finish: fewer frames than states have no path."""
+    shape = speakers, STATES, COMPONENTS, sum(SIZES)
+    weights = torch.randn(speakers, STATES, bands, COMPONENTS, dtype=dtype).log_softmax(-1)
+    couplings = 0.5 * torch.randn(*shape, max(SIZES), dtype=dtype) if full else None
+    mixtures = Mixtures(
+        torch.randn(shape, dtype=dtype), torch.rand(shape, dtype=dtype) + 0.3, weights, SIZES, couplings
+    )
+    allowed = torch.ones(STATES, STATES).triu().tril(1).log()
+    transitions = (torch.randn(speakers, bands, STATES, STATES, dtype=dtype) + allowed).log_softmax(-1)
+    first, *_, last = torch.eye(STATES, dtype=dtype).log()[:, None, None]
+    return mixtures, Topology(transitions, first, last)
+
+
+def unfused(mixtures, topology, features, exponents, floors, merge, path_exponents):
+    """Each utterance on its own, through the differentiable functions."""
+    speakers, bands = topology.transitions.shape[:2]
+    likelihoods = stream_log_likelihoods(features, mixtures).maximum(floors.T[..., None])
+    best, along_paths = torch.full((2, len(LENGTHS), speakers), -inf, dtype=torch.float64)
+    for index, frames in enumerate(torch.arange(FRAMES).split(LENGTHS.tolist())):
+        if len(frames) < STATES:
+            continue
+        aligning, measured = ((likelihoods * each.T[..., None])[:, :, frames] for each in (exponents, path_exponents))
+        transitions, initial, final = topology.transitions, topology.initial[0, 0], topology.final[0, 0]
+        if bands == 1:
+            best[index], path = viterbi(aligning.sum(1), transitions[:, 0], initial, final=final)
+            path = path[:, None].expand(-1, len(SIZES), -1)
+        else:
+            best[index], path = subband_viterbi(bands * aligning, transitions, initial, None, final, merge[frames])
+        along_paths[index] = measured.gather(-1, path[..., None]).sum((1, 2, 3))
+    return best, along_paths
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
+@pytest.mark.parametrize(("bands", "merging"), [(1, 1), (3, 1), (3, 0.3), (3, 0)])
+def test_fused_scores_equal_the_unfused(dtype, full, bands, merging):
+    width, tolerance = register_width(dtype), 2e-4 if dtype == torch.float32 else 1e-9
+    for speakers in (1, width - 1, width, width + 1, 2 * width + 3):
+        models = random_models(speakers, bands, full, dtype)
+        features = torch.randn(FRAMES, sum(SIZES), dtype=dtype)
+        exponents, path_exponents, floors = torch.rand(3, FRAMES, len(SIZES), dtype=dtype)
+        options = exponents, -6 - 3 * floors, torch.rand(FRAMES) < merging, path_exponents
+        actual = TrialScorer(*models)(features, LENGTHS, *options)
+        assert_close(tuple(actual), unfused(*models, features, *options), atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_the_defaults_are_no_floor_and_a_merge_at_every_frame(bands):
+    models, features = random_models(3, bands), 5 * torch.randn(FRAMES, sum(SIZES)).double()
+    exponents = torch.tensor([[0.7, 0.0, 0.3]]).double()
+    every = exponents.expand(FRAMES, -1)
+    expected = unfused(*models, features, every, torch.full_like(every, -inf), torch.ones(FRAMES).bool(), every)
+    scorer = TrialScorer(*models)
+    assert_close(tuple(scorer(features, LENGTHS, exponents)), (expected[0], None))
+    assert_close(tuple(scorer(features, LENGTHS, exponents, path_exponents=exponents)), expected)
+
+
+@pytest.mark.parametrize("lengths", [[], [0], [0, 0]])
+def test_no_frames_at_all(lengths):
+    ones = torch.ones(0, len(SIZES))
+    scorer, lengths = TrialScorer(*random_models(3, 3)), torch.tensor(lengths, dtype=torch.int64)
+    for scores in scorer(torch.zeros(0, sum(SIZES)), lengths, ones, -ones, ones[:, 0].bool(), ones):
+        assert scores.equal(torch.full((len(lengths), 3), -inf).double())
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_large_mean_costs_no_accuracy(full):
+    mixtures, topology = random_models(3, 1, full, torch.float32)
+    mixtures = mixtures._replace(means=1000 + mixtures.means / 10, variances=mixtures.variances / 100)
+    features, exponents = 1000 + torch.randn(FRAMES, sum(SIZES)) / 10, torch.ones(1, len(SIZES))
+    expected = TrialScorer(mixtures._replace(means=mixtures.means - 1000), topology)(
+        features - 1000, LENGTHS, exponents
+    )
+    assert_close(TrialScorer(mixtures, topology)(features, LENGTHS, exponents)[0], expected[0], atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("lengths", LENGTHS + 1),
+        ("features", torch.zeros(FRAMES, 5)),
+        ("exponents", torch.ones(2, 3)),
+        ("floors", torch.ones(1, 2)),
+        ("merge", torch.ones(3).bool()),
+    ],
+)
+def test_an_argument_of_the_wrong_shape_is_named(name, value):
+    arguments = {"features": torch.zeros(FRAMES, sum(SIZES)), "lengths": LENGTHS, "exponents": torch.ones(1, 3)}
+    with pytest.raises(ValueError, match=name):
+        TrialScorer(*random_models(2, 3))(**arguments | {name: value})
+
+
+def test_full_covariance_densities_equal_torch_distributions():
+    (mixtures, _), features, exponents = random_models(2, 3, True), torch.randn(5, sum(SIZES)).double(), (0.2, 0.5, 1)
+    densities = []
+    for dims, size in zip(stream_dims(SIZES), SIZES, strict=True):
+        # x = couplings @ x + independent noise.
+        colouring = torch.linalg.inv(torch.eye(size) - mixtures.couplings[..., dims, :size].tril(-1))
+        covariance = colouring @ mixtures.variances[..., dims].diag_embed() @ colouring.mT
+        normal = MultivariateNormal(mixtures.means[..., dims], covariance)
+        densities.append(normal.log_prob(features[:, None, None, None, dims]))
+    densities = torch.stack(densities, -2)  # frames, speakers, states, streams, components
+    mixed = (densities + mixtures.log_weights).logsumexp(-1)
+    assert_close(stream_log_likelihoods(features, mixtures), mixed.permute(1, 3, 0, 2))
+    collective = torch.einsum("fpnsm,s->pmfn", densities, features.new_tensor(exponents))
+    assert_close(component_log_densities(features, mixtures, exponents), collective)
