@@ -15,6 +15,7 @@ def earlier_results(evaluate, paper_model, tmp_path_factory):
     shutil.copy(paper_model, folder / "model")
     (folder / "cut").write_bytes(paper_model.read_bytes()[:-100])
     (folder / "notes.txt").write_text("neither audio nor a model")
+    (folder / "one.dict").write_text("ONE  W AH1 N")
     (folder / "empty.wav").touch()
     soundfile.write(folder / "seven.wav", np.linspace(0, 0.1, 7), 8000)
     soundfile.write(folder / "silent.wav", np.zeros(8000), 8000)
@@ -43,15 +44,15 @@ def refused(earlier_results, files_under, tmp_path):
         ("bands=sb_9", "bands=sb_9 is unknown: choose from edges, full"),
         ("bands=", "bands"),
         ("recipe=papr", "recipe=papr is unknown"),
-        ("task=verfy", "task=verfy is unknown: choose from verify"),
+        ("task=verfy", "task=verfy is unknown: choose from identify, verify"),
         ("bnads=full", "no option bnads"),
         ("training.state=3", "no option training.state"),
         ("training.states=four", "training.states=four"),
         ("training.states=0", "training.states"),
         ("training=3", "training=3"),
-        ("seed=-1", "seed=-1"),
+        ("seed=-1", "seed must be from 0"),
         ("seed=${nothing}", "nothing"),
-        ("~seed", "error: seed needs a value"),
+        ("~overwrite", "error: overwrite needs a value"),
         ("bands=edges", "bands.hz"),
         ("bands=edges bands.hz=[0,2000,8000]", "8000 Hz is above the Nyquist"),
         ("bands=edges bands.hz=[0,150,4000]", "0-150 Hz is too narrow"),
@@ -73,6 +74,24 @@ def refused(earlier_results, files_under, tmp_path):
         ("model_path=out", "out is a folder"),
         ("model_path=notes.txt/model", "notes.txt: a file is in the way"),
         ("model_path=" + "x" * 300, "xxx"),
+        ("topology=3S3m", "topology=3S3m is unknown"),
+        ("lexicon=one.dict", "one.dict: has no pronunciation for 'six'"),
+        ("lexicon=nowhere.dict", "nowhere.dict"),
+        ("lexicon=model", "model: a lexicon must be UTF-8"),
+        ("features.kind=lpcc", "not defined for LP features"),
+        ("features.kind=mfbo", "features.kind=mfcc"),
+        ("training.collective=false", "can't go with bands=msbsa_2_4"),
+        ("scoring.merge=syllable", "scoring.merge=syllable is unknown"),
+        ("scoring.band_weights=[1,2]", "each of the 10 streams"),
+        ("scoring.cohort_alignment=snr", "needs scoring.normalisation=dbsw"),
+        ("bands=search", "bands=search needs task=identify"),
+        ("task=identify bands=ssfcs_4", "not defined for LP features"),
+        ("task=identify bands=edges bands.hz=[0,100,8000]", "0-100 Hz is too narrow"),
+        ("task=identify bands=edges bands.hz=[0,7100,8000] scoring.weighting=snr", "too narrow for SNR weights"),
+        ("task=identify scoring.merge=word", "scoring.merge=word can't go with task=identify"),
+        ("task=identify scoring.weighting=linear", "can't go with task=identify"),
+        ("task=identify scoring.normalisation=ucn", "can't go with task=identify"),
+        ("task=identify bands=search training.collective=true", "trained and decoded apart"),
     ],
     ids=lambda value: value[:40],
 )
@@ -96,6 +115,11 @@ def test_mistaken_training_options(refused, train, options, words):
         ("device=gpu", "choose from auto, cpu, cuda"),
         ("scoring.normalisation=znorm", "choose from raw, ucn, dbsw"),
         ("scoring.cohort=0", "scoring.cohort"),
+        ("scoring.merge=0", "scoring.merge"),
+        ("scoring.merge=phoneme", "needs phone models"),
+        ("scoring.weighting=linear", "needs the bands' error rates"),
+        ("scoring.band_weights=[1]", "each of the 10 streams"),
+        ("task=identify", "trained with task=verify"),
         ("bands=full", "trained with bands=msbsa_2_4"),
         ("model_path=null", "train one first"),
         ("model_path=nowhere", "nowhere: no such model"),
@@ -132,6 +156,23 @@ def test_bad_enrolment_rows(refused, train, demo_rows, write_manifest, cells, wo
 def test_bad_test_rows(refused, evaluate, demo_rows, write_manifest, cells, words):
     write_manifest(Path("rows.csv"), [*demo_rows, demo_rows[-1] | {"id": "bad"} | cells])
     refused(evaluate, "data.path=rows.csv", words)
+
+
+@pytest.mark.parametrize(
+    ("options", "cells", "words"),
+    [
+        ("scoring.merge=phoneme", {"text": "eleven"}, "give lexicon=FILE"),
+        ("task=identify", {"text": "eleven"}, "no pronunciation for 'eleven'"),
+        ("task=identify", {"text": ""}, "no text to learn phones from"),
+        ("task=identify bands=search", {"speaker": "ada"}, "needs two speakers"),
+        ("scoring.weighting=linear", {"speaker": "ada"}, "two speakers must each enrol a word twice"),
+    ],
+)
+def test_a_corpus_that_does_not_suit_the_method(train, demo_rows, write_manifest, options, cells, words):
+    write_manifest(Path("rows.csv"), [row | cells for row in demo_rows])
+    (line,) = train("model_path=model", "data.path=rows.csv", *options.split(), status=2).err.splitlines()
+    assert words in line
+    assert not Path("model").exists()
 
 
 def test_a_manifest_without_the_rows_needed(refused, train, evaluate, demo_rows, write_manifest):
