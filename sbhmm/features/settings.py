@@ -42,7 +42,7 @@ class FeatureSettings:
         averaging = torch.zeros(len(self.centres_hz), len(self.streams))
         for index, stream in enumerate(self.streams):
             filters = stream.filters(self.centres_hz)
-            require(filters, f"the band {stream} is too narrow to weigh by its SNR: it has no filter")
+            require(filters, f"the band {stream} is too narrow for SNR weights: it has no filter")
             averaging[filters, index] = 1 / len(filters)
         return averaging
 

@@ -132,7 +132,7 @@ class Scorer:
         realigned = scoring.cohort_alignment == "snr"
         trials = decode(weights, weights if scoring.normalisation == "dbsw" and not realigned else None)
         if printed and scoring.weights_as == "offset":
-            offsets = speech.features.reduce("sum", recombination.log_h() @ decoder.exponents)
+            offsets = speech.features.reduce("sum", (recombination.log_h() * decoder.exponents).sum(1))
             trials = trials._replace(best_path=trials.best_path + offsets[:, None])
         competing = decode(recombination.snr_weights, weights) if realigned else trials
         return self._normalised(trials.best_path, competing) / speech.lengths[:, None]

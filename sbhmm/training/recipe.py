@@ -84,7 +84,10 @@ class Recipe:
         identifying, training = self.task == "identify", self.training
         by_band = identifying and self.scoring.merge == "none" and not (training.collective or training.ergodic)
         require(by_band or not self.bands.search, "bands=search needs task=identify and recipe=paper")
-        self.scoring.require_suitable(self.task, len(self.feature_settings().streams))
+        settings = self.feature_settings()
+        self.scoring.require_suitable(self.task, len(settings.streams))
+        if self.scoring.weighting in ("snr", "learned") or self.scoring.cohort_alignment == "snr":
+            settings.band_averages()  # It refuses a band with no filter.
         require(
             training.collective or len(self.bands.systems) == 1,
             f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
