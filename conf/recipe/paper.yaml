@@ -7,6 +7,7 @@ features:
   rate: 8000
   frame_ms: 32
   hop_ms: 16
+  window: hamming # or hann
   pre_emphasis: 0
   order: 12
   lp_order: 32
@@ -59,3 +60,9 @@ scoring:
   seed_share: 0
   competitors: utterance # or target, independent
   cohort_alignment: plain # or snr
+
+weights: # where scoring.weighting is learned
+  kind: network
+  utterances: 2000
+  epochs: 3
+  learning_rate: 0.02

@@ -8,14 +8,14 @@ features:
   follow_audio: true
   frame_ms: 25
   hop_ms: 10
+  window: hann # Hamming's leakage would hide that a band is missing
   filters: 40
   order: 32
   deltas: 3
   energy: true
   speech_margin_ms: 150
 
-# The full band and four sub-bands, each with the same weight.
-bands:
+bands: # as bands=msbsa_1+4
   systems: [1, 4]
   supplement: false
   beta: [1, 4]

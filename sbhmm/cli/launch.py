@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sbhmm.errors import InputError
 
-_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|\w+\.path))=(.+)", re.DOTALL)
+_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|resume|\w+\.path))=(.+)", re.DOTALL)
 # Hydra takes any name that is also a folder of configs as a choice among them. To evaluation these are plain
 # values, so they pass through Hydra under another name.
 _PLAIN_OPTIONS = {"evaluate": ("task=", "recipe=", "bands=")}
@@ -62,9 +62,12 @@ def _quote_paths(option: str, sweeping: bool) -> str:
 
 
 def _expand_home(path: str) -> str:
-    """As in a shell, `~name` is an ordinary name where there is no such user. `Path.expanduser` would raise."""
+    """As in a shell, `~name` is an ordinary name where there is no such user. `Path.expanduser` would raise.
+
+    OmegaConf would take a bare `???` for a missing value.
+    """
     path = os.path.expanduser(path)  # noqa: PTH111
-    return str(Path(path).absolute()) if path.startswith("~") else path
+    return str(Path(path).absolute()) if path.startswith("~") or path == "???" else path
 
 
 def _explain(error: Exception) -> str:

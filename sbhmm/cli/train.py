@@ -19,14 +19,19 @@ class Options:
     data: Corpus
     model_path: str | None
     overwrite: bool
+    resume: str | None
 
 
 def run(config: DictConfig) -> None:
     options, recipe = parse_options(config, Options), parse_options(config, Recipe)
     path = _model_path(config, options, recipe.bands.name)
+    resume = Path(options.resume) if options.resume else None
+    if resume:
+        require(recipe.scoring.weighting == "learned", "resume= goes on learning weights: add the weights= of that run")
+        require(resume.is_file(), f"{resume}: no such checkpoint")
     corpus = options.data.located()
     utterances = corpus.read(("enroll", "background"))
-    model = train(utterances, recipe, Monitor.with_tensorboard(path.with_name(f"{path.stem}-tensorboard")))
+    model = train(utterances, recipe, Monitor.beside(path, resume))
     description = model.description
     model.description = replace(description, origin=replace(description.origin, data=asdict(corpus)))
     save_model(model, path, options.overwrite)

@@ -77,6 +77,8 @@ class Bands:
             return "search" if self.search else "edges"
         if len(self.systems) == 1:
             return "full" if self.systems == (1,) else f"{'ssfcs' if self.supplement else 'sb'}_{self.systems[0]}"
+        if self.coefficients == {2: (1, 5), 3: (1, 2, 3), 4: (1, 2, 3)}:
+            return "msbsa_disjoint"
         first, last = self.systems[0], self.systems[-1]
         consecutive = self.systems == tuple(range(first, last + 1))
         return f"msbsa_{first}_{last}" if consecutive else "msbsa_" + "+".join(map(str, self.systems))

@@ -57,7 +57,7 @@ class FrontEnd(nn.Module):
         self.settings = settings
         predictive = settings.kind == "lpcc"
         self.spectrum = PowerSpectrum(
-            settings.frame_length, settings.hop_length, lags=predictive * max(settings.stream_sizes)
+            settings.frame_length, settings.hop_length, predictive * max(settings.stream_sizes), settings.window
         )
         sampling = settings.rate, self.spectrum.fft_size
         self.filterbank = Filterbank(settings.corners_hz, *sampling)

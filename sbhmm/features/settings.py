@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sbhmm.errors import require
 from sbhmm.features.bands import Bands, Stream
-from sbhmm.features.spectra import davis_mermelstein, mel_spaced
+from sbhmm.features.spectra import Window, davis_mermelstein, mel_spaced
 
 Kind = Literal["mfcc", "mfbo", "lpcc"]
 
@@ -28,6 +28,7 @@ class FeatureSettings:
     deltas: int = 0
     energy: bool = False
     speech_margin: int | None = None
+    window: Window = "hamming"
 
     @property
     def centres_hz(self) -> tuple[float, ...]:
@@ -61,6 +62,7 @@ class Analysis:
     rate: int = 8000
     frame_ms: float = 32
     hop_ms: float = 16
+    window: Window = "hamming"
     pre_emphasis: float = 0
     order: int = 12
     lp_order: int = 32
@@ -109,6 +111,7 @@ class Analysis:
             self.deltas,
             self.energy,
             margin,
+            self.window,
         )
 
     def _streams(self, bands: Bands, centres_hz: tuple[float, ...]) -> tuple[Stream, ...]:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+
+Window = Literal["hamming", "hann"]
 
 # Far below 16-bit quantisation noise, so that only digital silence meets it and level doesn't matter.
 ENERGY_FLOOR = 1e-14
@@ -24,17 +27,17 @@ def davis_mermelstein(rate: int) -> tuple[float, ...]:
 
 
 class PowerSpectrum(nn.Module):
-    """Hamming-windowed frames, with no padding: a clip's frames never depend on what follows it in a batch."""
+    """Windowed frames, with no padding: a clip's frames never depend on what follows it in a batch."""
 
     window: Tensor
 
-    def __init__(self, frame_length: int, hop_length: int, lags: int = 0) -> None:
+    def __init__(self, frame_length: int, hop_length: int, lags: int = 0, window: Window = "hamming") -> None:
         """The transform is long enough for `lags` of the autocorrelation not to wrap round."""
         super().__init__()
         self.frame_length, self.hop_length = frame_length, hop_length
         self.fft_size = 1 << (frame_length + lags - 1).bit_length()
-        window = torch.hamming_window(frame_length, periodic=False, dtype=torch.float64)
-        self.register_buffer("window", window, persistent=False)
+        taper = torch.hamming_window if window == "hamming" else torch.hann_window
+        self.register_buffer("window", taper(frame_length, periodic=False, dtype=torch.float64), persistent=False)
 
     def frame_counts(self, lengths: Int[Tensor, " batch"]) -> Int[Tensor, " batch"]:
         return ((lengths - self.frame_length) // self.hop_length + 1).clamp(min=0)

@@ -2,6 +2,7 @@
 
 from sbhmm.scoring.alignment import Segmentation, align, align_phones
 from sbhmm.scoring.cohort import closest_models, cohort_mean
+from sbhmm.scoring.losses import identification_loss, verification_loss
 from sbhmm.scoring.scorer import Scorer, require_scorable
 from sbhmm.scoring.weighting import a_priori_weights, snr_weights
 
@@ -13,6 +14,8 @@ __all__ = [
     "align_phones",
     "closest_models",
     "cohort_mean",
+    "identification_loss",
     "require_scorable",
     "snr_weights",
+    "verification_loss",
 ]

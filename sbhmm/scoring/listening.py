@@ -13,8 +13,8 @@ from sbhmm.functional import stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, SpeakerModel
 from sbhmm.ragged import Ragged
 
-# A filter that never comes within this of the utterance's loudest has been cut off. In nats of energy: 61 dB.
-_MISSING_DEPTH = 14.0
+# A filter that never comes within this of the utterance's loudest has been cut off. In nats of energy: 69 dB.
+_MISSING_DEPTH = 16.0
 # So have the filters on the slope of the cut.
 _SLOPE_FILTERS = 2
 # Noise this far above the speech leaves nothing of any model.

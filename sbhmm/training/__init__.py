@@ -1,7 +1,8 @@
 """Training, run by Lightning."""
 
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.pipeline import train
-from sbhmm.training.recipe import Recipe, Training
-from sbhmm.training.reestimation import Monitor, Reestimation
+from sbhmm.training.recipe import Learning, Recipe, Training
+from sbhmm.training.reestimation import Reestimation
 
-__all__ = ["Monitor", "Recipe", "Reestimation", "Training", "train"]
+__all__ = ["Learning", "Monitor", "Recipe", "Reestimation", "Training", "train"]

@@ -11,8 +11,8 @@ from sbhmm.models import Description
 from sbhmm.scoring import Scorer
 from sbhmm.training.banks import Examples, train_banks
 from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 
 # Scores of shape (streams, trials), and whether each trial is a target.
 _Trials = list[tuple[np.ndarray, np.ndarray]]

@@ -15,8 +15,8 @@ from sbhmm.features import Bands, FeatureSettings
 from sbhmm.scoring import Scorer
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.identification import PhoneClasses, train_identifier
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 
 _MOST_EDGES = 9
 # Where every held-out take is identified, the loss would otherwise fall for ever as the weights grow.

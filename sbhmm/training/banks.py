@@ -12,8 +12,8 @@ from sbhmm.features.trajectories import with_deltas
 from sbhmm.models import Bank, Description, Graph, SpeakerModel
 from sbhmm.ragged import Ragged
 from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 
 
 @dataclass(frozen=True)

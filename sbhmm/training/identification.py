@@ -11,9 +11,9 @@ from sbhmm.scoring import Segmentation, align_phones
 from sbhmm.training.banks import Examples, train_banks, training_features
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.learned_weights import learn_weights
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.phones import phones_of, train_phones
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 
 NON_VOWEL = "non-vowel"
 

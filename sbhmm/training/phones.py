@@ -11,8 +11,8 @@ from sbhmm.estimation import CollectiveReestimation, batch_takes, split_gaussian
 from sbhmm.models import Bank, PhoneSet
 from sbhmm.training.banks import flat_start, schedule
 from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 
 _MIXTURES = 4
 # Single Gaussians find the boundaries, and cost a quarter as much as the mixtures that then sharpen them.

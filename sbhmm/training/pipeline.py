@@ -9,9 +9,9 @@ from sbhmm.models import Origin, SpeakerModel
 from sbhmm.training.band_search import every_span, search_bands
 from sbhmm.training.corpus import read_training_set, training_takes, usual_rate
 from sbhmm.training.identification import find_phone_classes, train_identifier
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.phones import needs_phones, phones_of
 from sbhmm.training.recipe import Recipe
-from sbhmm.training.reestimation import Monitor
 from sbhmm.training.verification import train_verifier
 
 

@@ -14,9 +14,9 @@ from sbhmm.training.band_errors import band_errors
 from sbhmm.training.banks import Examples, train_banks, training_features
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.learned_weights import learn_weights
+from sbhmm.training.monitor import Monitor
 from sbhmm.training.phones import needs_phones, phones_of, train_phones
 from sbhmm.training.recipe import Recipe, Training
-from sbhmm.training.reestimation import Monitor
 
 _MOST_STATES = 256
 

@@ -1,0 +1,5 @@
+# @package _global_
+scoring:
+  weighting: learned
+weights:
+  kind: speaker

@@ -1,0 +1,27 @@
+"""Smooth stand-ins for error rates, to train by gradient."""
+
+import math
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def verification_loss(
+    scores: Float[Tensor, "utterances speakers"], is_target: Bool[Tensor, "utterances speakers"]
+) -> Float[Tensor, ""]:
+    """Cllr, in bits: the logistic loss of scores read as log-likelihood ratios, with both kinds of trial as heavy."""
+    losses = softplus(scores.where(~is_target, -scores))
+    return torch.stack([_mean(losses[kind]) for kind in (is_target, ~is_target)]).mean() / math.log(2)
+
+
+def identification_loss(
+    scores: Float[Tensor, "utterances speakers"], is_target: Bool[Tensor, "utterances speakers"]
+) -> Float[Tensor, ""]:
+    """The cross-entropy of the right speaker, in bits. A stranger's utterance counts for nothing."""
+    return -_mean(scores.log_softmax(1)[is_target]) / math.log(2)
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(len(values), 1)
