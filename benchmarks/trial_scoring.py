@@ -3,123 +3,53 @@
 sbhmm is timed through the `Scorer` that `evaluate.py` calls. Each peer's answers are checked against it.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 
-import jax
-import numpy as np
 import torch
-from dynamax.hidden_markov_model import hmm_posterior_mode
 from timing import best_seconds, machine, print_table
 from torch import Tensor
-
-from sbhmm.features import Analysis, Bands, Speech
-from sbhmm.models import Bank, Description, Scoring, SpeakerModel
-from sbhmm.ragged import Ragged
-from sbhmm.scoring import Scorer
-
-
-class Shape(NamedTuple):
-    utterances: int
-    frames: int
-    speakers: int
-    states: int
-    mixtures: int
-
+from trial_job import Job, Shape
+from trial_peers import SetUp, dynamax, hmmlearn, plain_torch, pomegranate
 
 SHAPES = [Shape(3000, 50, 20, 4, 2), Shape(1, 50, 20, 4, 2), Shape(200, 137, 7, 9, 3), Shape(100, 80, 500, 14, 1)]
-DIMS = 12
+PEERS = {"plain torch": plain_torch, "dynamax": dynamax}
+FIRST_SHAPE_PEERS = {"pomegranate": pomegranate, "hmmlearn": hmmlearn}
 
 
-class Job:
-    """Random full-band models of one word, and utterances of equal length, which suits the peers best."""
-
-    def __init__(self, shape: Shape) -> None:
-        torch.manual_seed(0)
-        self.shape = shape
-        bank = Bank(
-            torch.ones(shape.speakers, 1, dtype=torch.bool), torch.tensor([shape.states]), shape.mixtures, [DIMS]
-        )
-        for parameter in bank.requires_grad_(False).parameters():
-            parameter.normal_(0, 0.5)
-        names = tuple(map(str, range(shape.speakers)))
-        self.model = SpeakerModel(Description(names, ("word",), Analysis().resolve(Bands())), bank, bank)
-        self.features = torch.randn(shape.utterances, shape.frames, DIMS)
-        ragged = Ragged(self.features.flatten(0, 1), torch.full((shape.utterances,), shape.frames))
-        self.speech = Speech(ragged, ragged)
-
-        graph = self.model.graph("word")
-        rows = bank.rows(torch.arange(shape.speakers), graph)
-        self.means, self.variances, log_weights = bank.mixtures(rows)[:3]
-        self.log_weights = log_weights[:, :, 0]
-        self.transitions = graph.topology(bank.stay_logits[rows]).transitions[:, 0]
-        constants = (
-            self.log_weights - (self.means**2 / self.variances + (2 * math.pi * self.variances).log()).sum(-1) / 2
-        )
-        # [x, x², 1] times this is every Gaussian's weighted log-density.
-        self.matrix = torch.cat([self.means / self.variances, -0.5 / self.variances, constants[..., None]], -1)
-
-    def sbhmm(self, normalisation: str = "raw") -> Callable[[], Tensor]:
-        scorer = Scorer(self.model, "word", Scoring(normalisation=normalisation))
-        return lambda: scorer(self.speech)
-
-    def emissions(self, features: Tensor) -> Tensor:
-        expanded = torch.cat([features, features**2, torch.ones_like(features[..., :1])], -1)
-        by_mixture = self.matrix.permute(2, 1, 0, 3)
-        densities = [(expanded @ each.flatten(0, 1).T).unflatten(-1, each.shape[:2]) for each in by_mixture]
-        return reduce(torch.logaddexp, densities)
-
-    def plain_torch(self) -> Tensor:
-        """Scores only, on the two diagonals, in chunks that fit the cache."""
-        stay, advance = (self.transitions.diagonal(offset, 1, 2).T for offset in (0, 1))
-        scores = []
-        for chunk in self.features.split(max(20_000 // (self.shape.speakers * self.shape.states), 1)):
-            emissions = self.emissions(chunk.transpose(0, 1))
-            best = emissions[0] + torch.eye(self.shape.states)[0, :, None].log()
-            for frame in emissions[1:]:
-                moved = best[:, :-1] + advance
-                best = best + stay
-                best[:, 1:] = best[:, 1:].maximum(moved)
-                best += frame
-            scores.append(best.amax(1))
-        return torch.cat(scores) / self.shape.frames
-
-    def dynamax(self) -> Callable[[], Tensor]:
-        """`hmm_posterior_mode` under `jit` and `vmap`, fed by a matrix product. It gives paths, not their scores."""
-        jnp = jax.numpy
-        matrix, transitions = jnp.asarray(self.matrix.numpy()), jnp.asarray(self.transitions.exp().numpy())
-        features, initial = jnp.asarray(self.features.numpy()), jnp.eye(self.shape.states)[0]
-
-        @jax.jit
-        def decode(features: jax.Array) -> jax.Array:
-            expanded = jnp.concatenate([features, features**2, jnp.ones_like(features[..., :1])], -1)
-            emissions = jax.nn.logsumexp(jnp.einsum("utd,snmd->ustnm", expanded, matrix), -1)
-            by_speaker = jax.vmap(hmm_posterior_mode, (None, 0, 0))
-            return jax.vmap(by_speaker, (None, None, 0))(initial, transitions, emissions)
-
-        return lambda: decode(features).block_until_ready()
-
-    def path_scores(self, paths: jax.Array) -> Tensor:
-        path = torch.tensor(np.asarray(paths)).long()
-        emitted = self.emissions(self.features).permute(0, 3, 1, 2).gather(3, path[..., None]).sum((2, 3))
-        moved = self.transitions[torch.arange(self.shape.speakers)[:, None], path[..., :-1], path[..., 1:]].sum(2)
-        return (emitted + moved) / self.shape.frames
+def checked_trials(set_up: SetUp, expected: Tensor) -> int:
+    """How many trials the set-up scores, all of which must agree with ours."""
+    scores = set_up.scores(set_up.work()).double()
+    torch.testing.assert_close(
+        scores, expected[: len(scores)], rtol=1e-4, atol=0, msg=lambda problem: f"{set_up.name}: {problem}"
+    )
+    return scores.numel()
 
 
-def rows() -> Iterator[list[str]]:
-    for shape in SHAPES:
+def fastest(set_ups: Sequence[SetUp], expected: Tensor) -> tuple[str, float]:
+    """The best set-up's name and its trials a second. It is then timed for as long as sbhmm is."""
+    rates = [checked_trials(each, expected) / best_seconds(each.work, budget=0.1) for each in set_ups]
+    best = set_ups[rates.index(max(rates))]
+    return best.name, max(*rates, checked_trials(best, expected) / best_seconds(best.work))
+
+
+def rounded(rate: float) -> str:
+    return f"{float(f'{rate:.3g}'):,.0f}"
+
+
+def rows(shapes: Sequence[Shape]) -> Iterator[list[object]]:
+    for shape in shapes:
         job = Job(shape)
-        ours, dynamax = job.sbhmm(), job.dynamax()
-        for answers in (job.plain_torch(), job.path_scores(dynamax())):
-            torch.testing.assert_close(answers.double(), ours(), rtol=1e-4, atol=0)
-        seconds = [best_seconds(work) for work in (ours, job.sbhmm("ucn"), dynamax, job.plain_torch)]
-        rates = [f"{float(f'{shape.utterances * shape.speakers / each:.3g}'):,.0f}" for each in seconds]
-        job_name = f"{shape.utterances} × {shape.frames} frames, {shape.speakers} × {shape.states}S{shape.mixtures}m"
-        yield [job_name, *rates, *(f"{peer / seconds[0]:.1f}" for peer in seconds[2:])]
+        expected = job.sbhmm()()
+        ours, with_ucn = (expected.numel() / best_seconds(job.sbhmm(method)) for method in ("raw", "ucn"))
+        yield [shape, "sbhmm", "raw scores", rounded(ours), ""]
+        yield ["", "sbhmm", "with UCN", rounded(with_ucn), ""]
+        for library, peer in (PEERS | FIRST_SHAPE_PEERS if shape == shapes[0] else PEERS).items():
+            name, rate = fastest(list(peer(job)), expected)
+            yield ["", library, name, rounded(rate), f"{ours / rate:,.1f}"]
 
 
 if __name__ == "__main__":
-    print(f"Trials a second on {machine()}, jax {jax.__version__}\n")
-    print_table(["Utterances, models", "sbhmm", "with UCN", "dynamax", "plain torch", "× dynamax", "× torch"], rows())
+    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "dynamax", *FIRST_SHAPE_PEERS))
+    print(f"Each peer's fastest set-up on {machine()}, {versions}\n")
+    print_table(["Utterances, models", "Library", "Set-up", "Trials a second", "sbhmm's lead, times"], rows(SHAPES))
