@@ -75,7 +75,8 @@ def report_default(options: Sequence[str]) -> None:
     print(f"Clean stranger EER in percent. The last target is {UNTRIMMED_ALLOWANCE} times the EER of trimmed takes.\n")
     print_table(["Test", "sbhmm", "Target"], rows)
     report_beside_targets(FSDD, options)
-    if load_recipe(*options, "task=identify").recipe == "paper":
+    identifier = load_recipe(*options, "task=identify")
+    if identifier.recipe == "paper" and not identifier.lexicon:
         print(f"{AN4.title} is left out: `recipe=paper` can't identify speakers without a lexicon.\n")
     else:
         report_beside_targets(AN4, options)

@@ -1,6 +1,5 @@
 """The tests that accuracy is reported on, and the default recipe's target in each. Tune nothing on them."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from altered_audio import Resampled, Untrimmed
+from data_folder import data_folder
 
 from sbhmm.audio import Noise
 from sbhmm.data import Source, Split, Utterance, read_manifest
@@ -17,13 +17,6 @@ from sbhmm.models import Task
 SNR_DB = 10.0
 SIX_NOISES = ("burst", "fwn1", "fwn4", "pink", "white", "real")
 MEAN_OF_SIX = "mean of 6"
-
-
-def data_folder() -> Path:
-    folder = os.environ.get("SBHMM_DATA")
-    if not folder or not Path(folder).is_dir():
-        raise SystemExit("error: set SBHMM_DATA to the folder that holds words, fsdd, an4 and noise")
-    return Path(folder).absolute()
 
 
 def condition(name: str) -> Condition:

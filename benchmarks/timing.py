@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import torch
-
 
 def best_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     """The fastest of the warm runs that fit in `budget` seconds, and of three at least."""
@@ -22,6 +20,9 @@ def best_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
 
 
 def machine() -> str:
+    # Imported here because a script that measures other processes' memory must stay small.
+    import torch
+
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor())
