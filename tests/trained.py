@@ -29,3 +29,8 @@ def takes():
 @cache
 def trained(kind):
     return train(takes(), load_recipe("recipe=paper", *KINDS[kind].split()))
+
+
+@cache
+def robust(*options):
+    return train(takes(), load_recipe("recipe=robust", *options))

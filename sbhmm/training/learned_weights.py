@@ -66,11 +66,11 @@ class Discrimination(lightning.LightningModule):
         # The order depends on the epoch alone, so a run that resumes takes the same steps.
         shuffle = torch.Generator().manual_seed(self.recipe.seed + self.current_epoch)
         lesson = self.lessons[int(torch.randperm(len(self.lessons), generator=shuffle)[step])]
-        loss = self._loss(*lesson.scores(differentiable=True))
+        loss = self.loss(*lesson.scores(differentiable=True))
         self._record({"loss": float(loss.detach())})
         return loss
 
-    def _loss(self, scores: Tensor, is_target: Tensor) -> Tensor:
+    def loss(self, scores: Tensor, is_target: Tensor) -> Tensor:
         loss = verification_loss if self.recipe.task == "verify" else identification_loss
         return loss(scores * self.log_scale.exp() + self.bias, is_target)
 
@@ -86,7 +86,7 @@ class Discrimination(lightning.LightningModule):
             return
         curve = DetectionCurve.from_scores(scores.numpy(), is_target.numpy())
         self.status = f"validation EER {100 * curve.eer:.2f}%"
-        loss = torch.stack([self._loss(*each) for each in results]).mean()
+        loss = torch.stack([self.loss(*each) for each in results]).mean()
         self._record({"validation_loss": float(loss), "validation_eer_percent": 100 * curve.eer})
         by_band = self.weights.band_logs.softmax(0).tolist()
         self._record({f"band {stream}": share for stream, share in zip(self.streams, by_band, strict=True)})

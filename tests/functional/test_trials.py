@@ -134,3 +134,43 @@ def test_full_covariance_densities_equal_torch_distributions():
     assert_close(stream_log_likelihoods(features, mixtures), mixed.permute(1, 3, 0, 2))
     collective = torch.einsum("fpnsm,s->pmfn", densities, features.new_tensor(exponents))
     assert_close(component_log_densities(features, mixtures, exponents), collective)
+
+
+@pytest.mark.parametrize("differentiable", [False, True])
+@pytest.mark.parametrize("bands", [1, 3])
+def test_gaussians_that_move_score_as_each_utterance_would_alone(bands, differentiable):
+    speakers, streams = register_width(torch.float64) + 1, len(SIZES)
+    (mixtures, topology), features = random_models(speakers, bands), torch.randn(FRAMES, sum(SIZES)).double()
+    shifts, spreads = torch.rand(2, len(LENGTHS), *mixtures.means.shape).double()
+    moved = mixtures._replace(means=mixtures.means + shifts, variances=mixtures.variances + spreads)
+    exponents, path_exponents, floors = torch.rand(3, FRAMES, streams).double()
+    options = exponents, -6 - 3 * floors, torch.rand(FRAMES) < 0.5, path_exponents
+    actual = TrialScorer(moved, topology, differentiable=differentiable)(features, LENGTHS, *options)
+    for index in range(len(LENGTHS)):
+        own = moved._replace(means=moved.means[index], variances=moved.variances[index])
+        expected = unfused(own, topology, features, *options)
+        assert_close([each[index] for each in actual], [each[index] for each in expected])
+
+
+@pytest.mark.parametrize("differentiable", [False, True])
+def test_state_exponents_multiply_the_floored_and_offset_likelihoods(differentiable):
+    (mixtures, topology), features = random_models(5, 1), torch.randn(12, sum(SIZES)).double()
+    (exponents, floors, offsets), gains = torch.rand(3, 12, len(SIZES)).double(), torch.rand(5, STATES, 3).double()
+    evidence = stream_log_likelihoods(features, mixtures).permute(0, 2, 3, 1).maximum(-4 * floors[:, None])
+    emissions = ((evidence + offsets[:, None]) * exponents[:, None] * gains[:, None]).sum(-1)
+    expected = viterbi(emissions, topology.transitions[:, 0], topology.initial[0, 0], final=topology.final[0, 0]).score
+    scorer = TrialScorer(mixtures, topology, gains, differentiable)
+    assert_close(scorer(features, torch.tensor([12]), exponents, -4 * floors, offsets=offsets).best_path[0], expected)
+
+
+def test_differentiable_scores_have_the_right_gradients():
+    (mixtures, topology), lengths = random_models(2, 3), torch.tensor([6, 5])
+
+    def scores(features, means, variances, bias, exponents, gains):
+        moves = topology._replace(transitions=topology.transitions + bias)
+        scorer = TrialScorer(mixtures._replace(means=means, variances=variances), moves, gains, differentiable=True)
+        return tuple(scorer(features, lengths, exponents, path_exponents=exponents.square()))
+
+    features, bias, exponents, gains = (torch.rand(shape).double() for shape in ((11, 6), (4, 4), (11, 3), (2, 4, 3)))
+    inputs = features, mixtures.means, mixtures.variances, bias, exponents, gains
+    assert torch.autograd.gradcheck(scores, [each.requires_grad_() for each in inputs], fast_mode=True)
