@@ -1,10 +1,11 @@
 """Decoding through PyAV, for what phones and browsers record."""
 
-from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
 
+from sbhmm.audio.channels import to_mono
 from sbhmm.audio.clip import Clip
 from sbhmm.audio.span import Span, check_rate, check_size
 from sbhmm.errors import InputError
@@ -17,18 +18,17 @@ SELF_CONTAINED = {
 }
 
 
-def decode_with_ffmpeg(path: Path, span: Span) -> Clip:
+def decode_with_ffmpeg(file: IO[bytes], span: Span) -> Clip:
     """Decode the first audio stream. FFmpeg gets an open file, so it never takes the name for a URL."""
-    with path.open("rb") as file:
+    try:
+        container = av.open(file, mode="r", container_options=SELF_CONTAINED)
+    except (av.FFmpegError, OSError, ValueError):
+        raise InputError("is not audio in a known format, or its header is damaged") from None
+    with container:
         try:
-            container = av.open(file, mode="r", container_options=SELF_CONTAINED)
-        except (av.FFmpegError, OSError, ValueError):
-            raise InputError("is not audio in a known format, or its header is damaged") from None
-        with container:
-            try:
-                return _decode_stream(container, span)
-            except av.FFmpegError as error:
-                raise InputError(f"the audio is damaged or cut short ({error.strerror})") from None
+            return _decode_stream(container, span)
+        except av.FFmpegError as error:
+            raise InputError(f"the audio is damaged or cut short ({error.strerror})") from None
 
 
 def _decode_stream(container: av.container.InputContainer, span: Span) -> Clip:
@@ -45,7 +45,7 @@ def _decode_stream(container: av.container.InputContainer, span: Span) -> Clip:
 
     # Decoding from the top is exact to the sample, which seeking is not.
     to_float = av.AudioResampler(format="flt")
-    pieces, length = [np.zeros(0, np.float32)], 0
+    pieces, length = [np.zeros((0, channels), np.float32)], 0
     for frame in container.decode(stream):
         if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
             raise InputError("its sample rate or channel count changes part-way through")
@@ -54,9 +54,9 @@ def _decode_stream(container: av.container.InputContainer, span: Span) -> Clip:
         check_size(len(wanted), rate, channels)  # a browser's WebM states no duration
         if wanted:
             (converted,) = to_float.resample(frame)
-            samples = converted.to_ndarray().reshape(-1, channels).mean(axis=1, dtype=np.float32)
+            samples = converted.to_ndarray().reshape(-1, channels).astype(np.float32)
             pieces.append(samples[max(wanted.start - offset, 0) : wanted.stop - offset])
         if wanted.stop < length:
             break
     span.check_inside(length, rate)
-    return Clip(np.concatenate(pieces), rate)
+    return Clip(to_mono(np.concatenate(pieces)), rate)

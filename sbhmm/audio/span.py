@@ -8,6 +8,7 @@ from sbhmm.errors import InputError
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_SECONDS = 3_600
 MAX_SAMPLES = 2**29  # over all channels: 2 GiB of float32
+MAX_STREAM_BYTES = 2**31  # of a file that can only be read once, and so is held in memory
 END_SLACK_SECONDS = 0.01  # segment lists round their times, so a last segment often ends just past its file
 
 
@@ -30,6 +31,11 @@ class Span:
         if self.end is not None and self.end <= (self.start or 0):
             raise InputError(f"end {self.end:g} s is not after start {self.start or 0:g} s")
 
+    def suffix(self) -> str:
+        """What follows the file's name in messages."""
+        end = "the end" if self.end is None else f"{self.end:.10g} s"
+        return "" if self == WHOLE else f" ({self.start or 0:.10g} s to {end})"
+
     def overlap(self, length: int, rate: int) -> range:
         """Those of the first `length` samples that lie in the span."""
         stop = length if self.end is None else min(length, to_samples(self.end, rate))
@@ -41,6 +47,9 @@ class Span:
             raise InputError(f"start {self.start:g} s is outside the audio, which lasts {seconds:g} s")
         if self.end and self.end > seconds + END_SLACK_SECONDS:
             raise InputError(f"end {self.end:g} s is outside the audio, which lasts {seconds:g} s")
+
+
+WHOLE = Span()
 
 
 def check_rate(rate: int) -> None:

@@ -20,11 +20,11 @@ def write(path, samples=CHIRP, rate=RATE, **options):
     return path
 
 
-def encode(path, codec, **options):
-    """The chirp in the left channel and silence in the right."""
+def encode(path, codec, right=0 * CHIRP, **options):
+    """The chirp in the left channel and, by default, silence in the right."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=RATE, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(np.stack([CHIRP, 0 * CHIRP]), format="fltp", layout="stereo")
+        frame = av.AudioFrame.from_ndarray(np.stack([CHIRP, right]), format="fltp", layout="stereo")
         frame.sample_rate, frame.pts = RATE, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
