@@ -8,6 +8,7 @@ defaults:
 
 model_path: null # the newest under ./runs
 out_dir: null # a new folder under ./runs
+trials: null # a file that lists the trials to score
 snr: 10 # dB, or a list
 seed: 0 # of the noise
 device: auto
@@ -16,6 +17,10 @@ device: auto
 data:
   kind: null
   path: null
+  enroll_takes: null
+  takes_per: null
+  split: null
+  run_commands: false # never taken from the model
 scoring:
   merge: null
   must_finish: null

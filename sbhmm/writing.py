@@ -34,12 +34,17 @@ def write_atomically(path: Path, content: bytes, overwrite: bool) -> None:
 
 
 @contextmanager
-def replacing_results(destination: Path, patterns: Iterable[str]) -> Iterator[Path]:
-    """A folder to write results in. Once all are written, they replace the earlier files that match `patterns`."""
+def replacing_results(destination: Path, patterns: Iterable[str], keep: Path | None = None) -> Iterator[Path]:
+    """A folder to write results in. Once all are written, they replace the earlier files that match `patterns`.
+
+    The file `keep` is neither replaced nor removed.
+    """
     with _staging_folder(destination) as staging:
         yield staging
         fresh = {path.relative_to(staging) for path in staging.rglob("*") if path.is_file()}
         earlier = {path.relative_to(destination) for pattern in patterns for path in destination.glob(pattern)}
+        kept = {name for name in fresh | earlier if keep and (destination / name).resolve() == keep.resolve()}
+        fresh, earlier = fresh - kept, earlier - kept
         for name in fresh:
             require(not (destination / name).is_dir(), f"{destination / name}: a folder is in the way of this file")
         for name in fresh:

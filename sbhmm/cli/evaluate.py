@@ -1,10 +1,9 @@
 """`evaluate.py` and `sbhmm evaluate`."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta
 from omegaconf import DictConfig, OmegaConf
 
@@ -13,10 +12,11 @@ from sbhmm.cli.corpora import Corpus
 from sbhmm.cli.options import parse_options
 from sbhmm.cli.runs import newest_model, results_folder
 from sbhmm.cli.tables import show
+from sbhmm.data import read_trial_list
 from sbhmm.errors import require
 from sbhmm.evaluation import Condition, Identification, Verification, run_trials
-from sbhmm.evaluation.report import write_report
-from sbhmm.models import Origin, Scoring, load_model
+from sbhmm.evaluation.report import require_room_for, write_report
+from sbhmm.models import Scoring, load_model
 
 Decibels = Annotated[float, Meta(ge=-100, le=200)]
 
@@ -40,6 +40,7 @@ class Options:
     scoring: dict[str, Any]
     model_path: str | None
     out_dir: str | None
+    trials: str | None
     device: Literal["auto", "cpu", "cuda"]
     seed: Annotated[int, Meta(ge=0, lt=2**32)]
     task: str | None
@@ -59,18 +60,23 @@ def run(config: DictConfig) -> None:
         require(asked in (None, trained), f"{path}: trained with {name}={trained}, not {asked}: choose another model")
     changes = {name: value for name, value in options.scoring.items() if value is not None}
     scoring = parse_options(OmegaConf.create({"scoring": asdict(model.description.scoring) | changes}), _Scored).scoring
-    corpus = _corpus(options.data, origin)
+    corpus = options.data.following(origin.data)
     out_dir = results_folder(config, f"evaluate-{options.noise.kind}")
+    tests, claims = corpus.read(("test",)), None
+    if trial_list := Path(options.trials) if options.trials else None:
+        require_room_for(trial_list, out_dir)
+        claims = read_trial_list(trial_list, model.description.speakers, tests)
 
     print(f"Evaluating {'' if options.model_path else 'the newest model, '}{path}")
     summarise = Verification.of if task == "verify" else Identification.of
-    summaries = [summarise(trials) for trials in run_trials(model, corpus.read(("test",)), conditions, scoring)]
+    summaries = [summarise(trials) for trials in run_trials(model, tests, conditions, scoring, claims)]
     synthetic = "demo" in (corpus.kind, origin.data.get("kind"))
     title = f"{origin.bands}, {scoring.normalisation.upper() if task == 'verify' else 'identification'}"
     title += " (synthetic voices)" if synthetic else ""
     about = {"synthetic": synthetic, "model": str(path.absolute()), "data": asdict(corpus), "bands": origin.bands}
     about |= {"scoring": asdict(scoring), "noise": options.noise.kind, "seed": options.seed}
-    write_report(summaries, about, title, out_dir)
+    about |= {"trials": trial_list and str(trial_list.absolute())}
+    write_report(summaries, about, title, out_dir, keep=trial_list)
     show(summaries, title)
     if synthetic:
         print("Synthetic voices show that the code runs. These figures say nothing of accuracy on real speech.")
@@ -86,10 +92,3 @@ def _conditions(options: Options) -> list[Condition]:
         return [Condition(noise, snr) for snr in snrs]
     require(len(snrs) == 1, f"noise={kind} has no SNR to vary: choose a noise, such as noise=pink")
     return [Condition(noise)]
-
-
-def _corpus(given: Corpus, origin: Origin) -> Corpus:
-    if given.kind:
-        return given.located()
-    trained = msgspec.convert(origin.data, Corpus)
-    return replace(trained, path=given.path or trained.path).located()

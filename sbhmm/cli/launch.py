@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sbhmm.errors import InputError
 
-_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|resume|\w+\.path))=(.+)", re.DOTALL)
+_PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|resume|trials|\w+\.path))=(.+)", re.DOTALL)
 # Hydra takes any name that is also a folder of configs as a choice among them. To evaluation these are plain
 # values, so they pass through Hydra under another name.
 _PLAIN_OPTIONS = {"evaluate": ("task=", "recipe=", "bands=")}
@@ -78,7 +78,8 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OverrideParseException):
         return f"can't read the option {error.override}: write it as name=value"
     if unknown := re.match(r"Could not override '(.*)'", first_line):
-        hints = {"data.path": "add data=manifest or data=fsdd", "noise.path": "add noise=files"}
+        hints = {"data.path": "add data=manifest, data=folder or data=kaldi", "noise.path": "add noise=files"}
+        hints |= dict.fromkeys(("data.enroll_takes", "data.split"), "it is for data=folder and data=kaldi")
         return f"there is no option {unknown[1]} here: {hints.get(unknown[1], 'add --help to list the options')}"
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", first_line):
         return f"{ambiguous[1]} has several values: add -m to sweep over them, or write a list as 'snr=[0,10]'"
@@ -86,6 +87,6 @@ def _explain(error: Exception) -> str:
 
 
 def fail(message: str) -> NoReturn:
-    """End the command with one line and exit status 2."""
-    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    """End the command with exit status 2 and one line, below which only an indented list of faults may follow."""
+    print("error:", "\n  ".join(" ".join(line.splitlines()) for line in message.split("\n  ")), file=sys.stderr)
     raise SystemExit(2)

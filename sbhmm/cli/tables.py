@@ -14,6 +14,8 @@ from sbhmm.metrics import COSTS
 def show(summaries: Sequence[Summary], title: str) -> None:
     for line in summaries[0].trials.duplicates.values():
         print(f"Left out: {line}")
+    for line in summaries[0].trials.unenrolled_claims():
+        print(f"Left out: {line}")
     for line in summaries[0].trials.unscorable.values():
         print(f"Given the lowest score: {line}")
     rows = [{"Noise": str(summary.trials.condition)} | row for summary in summaries for row in _rows(summary)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from sbhmm.data.utterance import normalise_text
+from sbhmm.data.text import normalise_text
 from sbhmm.errors import InputError, require
 
 # Each word's pronunciations, as strings of phones.

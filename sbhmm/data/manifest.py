@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,13 +9,14 @@ from pathlib import Path
 from typing import cast
 
 from sbhmm.audio.span import Span
+from sbhmm.data.files import composed, existing_file, portable
+from sbhmm.data.problems import Problems
 from sbhmm.data.spreadsheet import Row, decimal_marks, parse_number, read_rows
 from sbhmm.data.utterance import SPLITS, AudioFile, Split, Utterance
 from sbhmm.errors import InputError
 
 REQUIRED_COLUMNS = ("path", "speaker", "text", "split")
 OPTIONAL_COLUMNS = ("id", "start", "end")
-PROBLEMS_SHOWN = 3
 
 
 def read_manifest(path: str | os.PathLike[str], splits: Collection[str] = SPLITS) -> list[Utterance]:
@@ -29,12 +29,10 @@ def read_manifest(path: str | os.PathLike[str], splits: Collection[str] = SPLITS
     folder = path.absolute().parent
 
     parsed: list[tuple[Row, Utterance]] = []
-    problems: dict[int, str] = {}
+    problems = Problems()
     for row in rows:
-        try:
+        with problems.at(path, row.line):
             parsed.append((row, _parse(row, folder, marks, splits)))
-        except InputError as error:
-            problems[row.line] = str(error)
 
     # Ids are settled over all splits, so that training and evaluation agree on them.
     uses = Counter(utterance.id for _, utterance in parsed)
@@ -44,11 +42,10 @@ def read_manifest(path: str | os.PathLike[str], splits: Collection[str] = SPLITS
         if uses[utterance.id] > 1 and not row.cells["id"]:
             utterance = replace(utterance, id=_default_id(row, _span(row, marks), keep_suffix=True))
         if first_lines.setdefault(utterance.id, row.line) != row.line:
-            problems[row.line] = f"the id {utterance.id!r} is already on line {first_lines[utterance.id]}"
+            problems.add(path, row.line, f"the id {utterance.id!r} is already on line {first_lines[utterance.id]}")
         utterances.append(utterance)
 
-    if problems:
-        raise InputError(f"{path}: {_summarise(problems)}")
+    problems.require_none()
     return [utterance for utterance in utterances if utterance.split in splits]
 
 
@@ -66,26 +63,15 @@ def _parse(row: Row, folder: Path, marks: set[str], splits: Collection[str]) -> 
     if split not in SPLITS:
         raise InputError(f"split is {cells['split']!r}, not enroll, test or background")
     span = _span(row, marks)
-    file = _existing_file(folder, _portable_path(row)) if split in splits else folder / _portable_path(row)
+    name = portable(cells["path"])
+    file = existing_file(name, folder) if split in splits else folder / name
     return Utterance(
-        id=cells["id"] or _default_id(row, span, keep_suffix=False),
-        speaker=unicodedata.normalize("NFC", cells["speaker"]),
+        id=composed(cells["id"]) or _default_id(row, span, keep_suffix=False),
+        speaker=composed(cells["speaker"]),
         text=cells["text"],
         split=cast(Split, split),
         source=AudioFile(file, span.start, span.end),
     )
-
-
-def _existing_file(folder: Path, name: str) -> Path:
-    # macOS stores an accent apart from its letter, so a name may look the same and yet differ.
-    for spelling in (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):
-        if os.path.isfile(file := folder / spelling):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-            return file
-    raise InputError(f"no such file: {folder / name}")
-
-
-def _portable_path(row: Row) -> str:
-    return row.cells["path"].replace("\\", "/")
 
 
 def _span(row: Row, marks: set[str]) -> Span:
@@ -94,14 +80,8 @@ def _span(row: Row, marks: set[str]) -> Span:
 
 
 def _default_id(row: Row, span: Span, keep_suffix: bool) -> str:
-    name = _portable_path(row) if keep_suffix else posixpath.splitext(_portable_path(row))[0]
+    path = composed(portable(row.cells["path"]))
+    name = path if keep_suffix else posixpath.splitext(path)[0]
     if span == Span():
         return name
     return f"{name}@{span.start or 0:.10g}-{'' if span.end is None else format(span.end, '.10g')}"
-
-
-def _summarise(problems: dict[int, str]) -> str:
-    shown = [f"line {line}: {problems[line]}" for line in sorted(problems)[:PROBLEMS_SHOWN]]
-    if len(problems) > PROBLEMS_SHOWN:
-        shown.append(f"and {len(problems) - PROBLEMS_SHOWN} more ({len(problems)} bad rows in all)")
-    return "; ".join(shown)

@@ -13,7 +13,6 @@ COMMIT = "26eb9aaf76e81b692f806f9140c2d2777410d7a1"
 URL = f"https://github.com/Jakobovski/free-spoken-digit-dataset/archive/{COMMIT}.zip"
 DIGEST = "0fbe6612aaa20a80ef4371894a46e060038337a518fe3d4728cb7eee7caa013c"
 
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 FILE_NAME = re.compile(r"(?P<digit>[0-9])_(?P<speaker>.+)_(?P<take>[0-9]+)\.wav")
 TAKES: dict[Split, range] = {"enroll": range(10), "test": range(35, 50)}
 
@@ -42,7 +41,7 @@ def fsdd(
         Utterance(
             id=name.string.removesuffix(".wav"),
             speaker=name["speaker"],
-            text=DIGITS[int(name["digit"])],
+            text=name["digit"],
             split=split,
             source=AudioFile(recordings / name.string),
         )

@@ -1,12 +1,12 @@
 """CSV as spreadsheets save it: any usual delimiter, a title above the header, empty rows, decimal commas."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sbhmm.data.files import read_lines
 from sbhmm.errors import InputError
 
 DELIMITERS = ",;\t"
@@ -24,14 +24,7 @@ class Row:
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> list[Row]:
     """The non-empty rows below the header. Column names match in any letter case; other columns are ignored."""
-    try:
-        lines = io.StringIO(path.read_bytes().decode("utf-8-sig"), newline="").readlines()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{path}: line {line} is not UTF-8 text; save the file as "CSV UTF-8"') from None
-
+    lines = read_lines(path, "CSV UTF-8")
     header_line, delimiter, header = _find_header(path, lines, required)
     columns = [*required, *optional]
     for column in columns:

@@ -1,11 +1,14 @@
 """The record that every corpus is a list of."""
 
-import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from sbhmm.audio import Clip, read_audio
+from sbhmm.audio.span import Span
+from sbhmm.data.text import normalise_text
+from sbhmm.errors import InputError, require_none
 
 Split = Literal["enroll", "test", "background"]
 SPLITS: tuple[Split, ...] = ("enroll", "test", "background")
@@ -29,10 +32,7 @@ class AudioFile:
         return read_audio(self.path, self.start, self.end)
 
     def __str__(self) -> str:
-        if self.start is None and self.end is None:
-            return str(self.path)
-        end = "the end" if self.end is None else f"{self.end:.10g} s"
-        return f"{self.path} ({self.start or 0:.10g} s to {end})"
+        return f"{self.path}{Span(self.start, self.end).suffix()}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +49,14 @@ class Utterance:
         object.__setattr__(self, "text", normalise_text(self.text))
 
 
-def normalise_text(text: str) -> str:
-    """Casefolded NFC with single spaces, so that a phrase matches however it was typed."""
-    # Unicode's caseless match decomposes first, and folding may leave the result decomposed.
-    folded = unicodedata.normalize("NFD", text).casefold()
-    return " ".join(unicodedata.normalize("NFC", folded).split())
+def read_clips(utterances: Iterable[Utterance]) -> Iterator[Clip]:
+    """Each one's audio, until one can't be read. The rest are then only tried, so that the error names them all."""
+    problems = []
+    for utterance in utterances:
+        try:
+            clip = utterance.source.read()
+        except InputError as error:
+            problems.append(str(error))
+        if not problems:
+            yield clip
+    require_none(list(dict.fromkeys(problems)))

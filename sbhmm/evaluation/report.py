@@ -2,11 +2,9 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -14,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from torch.utils.tensorboard import SummaryWriter
 
+from sbhmm.data import encode_name
+from sbhmm.errors import require
 from sbhmm.evaluation.summary import Identification, Summary, Verification
 from sbhmm.evaluation.trials import Trials
 from sbhmm.metrics.plots import against_snr_figure, confusion_figure, det_figure
@@ -27,10 +27,19 @@ _RESULTS = (
 )
 
 
-def write_report(summaries: Sequence[Summary], about: Mapping[str, Any], title: str, out_dir: Path) -> None:
+def require_room_for(trial_list: Path, out_dir: Path) -> None:
+    """A list that stays in `out_dir` can stand in for `trials.txt`, but for no other result."""
+    others = (path for pattern in (*_RESULTS, "metrics.json") for path in out_dir.glob(pattern))
+    in_the_way = trial_list.resolve() in {path.resolve() for path in others if path.name != "trials.txt"}
+    require(not in_the_way, f"{trial_list}: a result would take this file's place: rename it, or change out_dir")
+
+
+def write_report(
+    summaries: Sequence[Summary], about: Mapping[str, Any], title: str, out_dir: Path, keep: Path | None = None
+) -> None:
     """One condition's files go in `out_dir`. Several, which differ in SNR, get a folder each and a curve."""
     with (
-        replacing_results(out_dir, _RESULTS) as folder,
+        replacing_results(out_dir, _RESULTS, keep) as folder,
         SummaryWriter(folder / "tensorboard", filename_suffix=".evaluation") as board,
     ):
         figures = [_metrics(each) for each in summaries]
@@ -65,22 +74,17 @@ def _metrics(summary: Summary) -> dict[str, Any]:
     return {"snr_db": trials.condition.snr_db} | summary.metrics() | named
 
 
-def _one_word(name: str) -> str:
-    """Percent-encode the white space that would split a name across columns, and so the percent sign too."""
-    return re.sub(r"[\s%]", lambda match: quote(match[0]), name)
-
-
 def _write_trials(trials: Trials, folder: Path) -> None:
-    speakers = [_one_word(name) for name in trials.speakers]
+    speakers = [encode_name(name) for name in trials.speakers]
+    true_speakers = trials.spoken_by().tolist()
     with (
         (folder / "scores.txt").open("w", encoding="utf-8") as scores,
         (folder / "trials.txt").open("w", encoding="utf-8") as labels,
     ):
-        for utterance, row, spoken_by in zip(
-            trials.utterances, trials.scores, trials.spoken_by().tolist(), strict=True
-        ):
-            name = _one_word(utterance.id)
-            scored = [(claimed, score) for claimed, score in enumerate(row.tolist()) if not math.isnan(score)]
+        for row, columns in trials.in_order():
+            name, spoken_by = encode_name(trials.utterances[row].id), true_speakers[row]
+            own = zip(columns, trials.scores[row, columns].tolist(), strict=True)
+            scored = [(claimed, score) for claimed, score in own if not math.isnan(score)]
             scores.write("".join([f"{speakers[claimed]} {name} {score:.9g}\n" for claimed, score in scored]))
             kinds = [(speakers[claimed], "target" if claimed == spoken_by else "nontarget") for claimed, _ in scored]
             labels.write("".join([f"{speaker} {name} {kind}\n" for speaker, kind in kinds]))

@@ -1,15 +1,15 @@
 """Every test utterance against every enrolled speaker, in each noise condition."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from sbhmm.audio import Clip, Noise
-from sbhmm.data import Utterance
-from sbhmm.errors import InputError, first_few, require
+from sbhmm.data import Claim, Utterance
+from sbhmm.errors import InputError, require, require_none
 from sbhmm.features import Speech, extract
 from sbhmm.features.extraction import read_in_chunks, shortfall
 from sbhmm.models import Scoring, SpeakerModel
@@ -34,6 +34,7 @@ class Trials:
     """A score is NaN where there is no trial: the speaker lacks a word, or the audio was used in training.
 
     `unscorable` and `duplicates` give, for each such utterance's id, a line that names its file and the cause.
+    `listed` has the row and column of each trial in a trial list, if there is one.
     """
 
     condition: Condition
@@ -42,6 +43,29 @@ class Trials:
     scores: Float[np.ndarray, "utterances speakers"]
     unscorable: dict[str, str] = field(default_factory=dict)
     duplicates: dict[str, str] = field(default_factory=dict)
+    listed: Sequence[tuple[int, int]] | None = None
+
+    def only(self, claims: Sequence[Claim]) -> "Trials":
+        """The same scores for these trials, and none for the others."""
+        rows = {each.id: row for row, each in enumerate(self.utterances)}
+        columns = {name: column for column, name in enumerate(self.speakers)}
+        listed = [(rows[claim.utterance_id], columns[claim.speaker]) for claim in claims]
+        scores, cells = np.full_like(self.scores, np.nan), tuple(np.array(listed).T)
+        scores[cells] = self.scores[cells]
+        return replace(self, scores=scores, listed=listed)
+
+    def in_order(self) -> Iterator[tuple[int, list[int]]]:
+        """Rows and their columns. Kaldi's scripts paste a list beside its scores, so a list keeps its order."""
+        if self.listed is None:
+            return ((row, list(range(len(self.speakers)))) for row in range(len(self.utterances)))
+        return ((row, [column]) for row, column in self.listed)
+
+    def unenrolled_claims(self) -> Iterator[str]:
+        """A line for each listed trial that has no score because its speaker lacks a word."""
+        for row, column in self.listed or ():
+            test = self.utterances[row]
+            if np.isnan(self.scores[row, column]) and test.id not in self.duplicates:
+                yield f"{test.id}: {self.speakers[column]} has not enrolled {test.text!r}"
 
     def spoken_by(self) -> Int[np.ndarray, " utterances"]:
         """Each utterance's speaker, with strangers numbered after the enrolled."""
@@ -65,7 +89,7 @@ class Examiner:
                 self.scorers[phrase] = Scorer(model, phrase, scoring)
             except InputError as error:
                 problems.append(f"{example.source}: {error}")
-        require(not problems, first_few(problems))
+        require_none(problems)
 
     def blank(self, condition: Condition) -> Trials:
         speakers = self.model.description.speakers
@@ -93,9 +117,14 @@ def run_trials(
     utterances: Sequence[Utterance],
     conditions: Sequence[Condition] = (Condition(),),
     scoring: Scoring | None = None,
+    claims: Sequence[Claim] | None = None,
 ) -> list[Trials]:
-    """Score the `test` rows, each claiming its own text. Audio is decoded once, and never all held at once."""
-    tests = [each for each in utterances if each.split == "test"]
+    """Score the `test` rows, each claiming its own text. Audio is decoded once, and never all held at once.
+
+    With `claims`, only those trials get a score, and no other utterance is decoded.
+    """
+    named = {claim.utterance_id for claim in claims or ()}
+    tests = [each for each in utterances if each.split == "test" and (claims is None or each.id in named)]
     examiner = Examiner(model, tests, scoring)
     results = [examiner.blank(condition) for condition in conditions]
     # Neighbours that share a phrase are scored in one batch.
@@ -113,4 +142,4 @@ def run_trials(
             noise, snr_db = trials.condition.noise, trials.condition.snr_db
             if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
                 examiner.fill(trials, fresh, extract(model.front_end, heard))
-    return results
+    return results if claims is None else [trials.only(claims) for trials in results]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sbhmm.audio import Clip
-from sbhmm.data import Utterance
+from sbhmm.data import Utterance, read_clips
 from sbhmm.features.front_end import FrontEnd, Speech
 from sbhmm.ragged import similar_lengths
 
@@ -22,8 +22,8 @@ def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, lis
     """Consecutive utterances' places in the list, and their audio."""
     clips: list[Clip] = []
     samples = 0
-    for stop, utterance in enumerate(utterances, 1):
-        clips.append(utterance.source.read())
+    for stop, clip in enumerate(read_clips(utterances), 1):
+        clips.append(clip)
         samples += len(clips[-1].samples)
         if samples >= _CHUNK_SAMPLES or stop == len(utterances):
             yield range(stop - len(clips), stop), clips

@@ -23,7 +23,7 @@ class Origin:
 
     recipe: str = "paper"
     bands: str = ""
-    data: dict[str, str | None] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     takes: dict[str, str] = field(default_factory=dict)
 

@@ -9,8 +9,8 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from sbhmm.data import Utterance
-from sbhmm.errors import first_few, require
+from sbhmm.data import Utterance, read_clips
+from sbhmm.errors import InputError, require, require_none
 from sbhmm.features import FeatureSettings, FrontEnd, Speech, extract
 from sbhmm.features.extraction import read_in_chunks, shortfall
 
@@ -66,7 +66,10 @@ def training_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
 
 def usual_rate(takes: Sequence[Utterance]) -> int:
     """The median sample rate of a few takes, spread evenly through the list."""
-    return median_low(take.source.read().rate for take in takes[:: max(len(takes) // _RATES_SAMPLED, 1)])
+    try:
+        return median_low(take.source.read().rate for take in takes[:: max(len(takes) // _RATES_SAMPLED, 1)])
+    except InputError:  # Going through them all names every take that can't be read.
+        return median_low(clip.rate for clip in read_clips(takes))
 
 
 def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> TrainingSet:
@@ -78,5 +81,5 @@ def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> 
             if problem := shortfall(clip, frames, _FRAMES_PER_WORD * max(len(take.text.split()), 1)):
                 problems.append(f"{take.source}: {problem}")
             fingerprints[clip.fingerprint()] = str(take.source)
-    require(not problems, first_few(problems))
+    require_none(problems)
     return TrainingSet(takes, Speech.join(parts), settings, fingerprints)

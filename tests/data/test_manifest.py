@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from sbhmm.data import AudioFile, Utterance, normalise_text, read_manifest
+from sbhmm.data import AudioFile, Utterance, read_manifest
 from sbhmm.errors import InputError
 
 HEADER = "path,speaker,text,split,start,end\n"
@@ -58,10 +58,6 @@ def test_decomposed_accents(read):
     assert decomposed.source.path.samefile(plain.source.path)
 
 
-def test_text_is_normalised():
-    assert normalise_text("  CAFE\u0301\u00a0\tStraße ") == "café strasse"
-
-
 def test_absolute_paths(read, tmp_path):
     (utterance,) = read(f"{HEADER}{tmp_path}/takes/a.wav,s,,background\n")
     assert (utterance.source.path, utterance.text) == (tmp_path / "takes/a.wav", "")
@@ -101,7 +97,6 @@ def test_only_files_of_the_requested_splits_must_exist(read):
         (PLAIN.replace("0.25", '"0,25"'), "line 2: '1.125' is ambiguous"),
         (PLAIN.replace("0.25", "2"), "line 2: end 1.125 s is not after start 2 s"),
         (PLAIN + "takes/zoë.wav,s,,enroll\n", "line 4: .* already on line 3"),
-        (HEADER + "gone.wav,s,,test\n" * 10, "line 2: .*line 3: .*line 4: .*and 7 more"),
     ],
 )
 def test_faults_are_named_in_one_line(read, tmp_path, content, cause):
@@ -109,6 +104,17 @@ def test_faults_are_named_in_one_line(read, tmp_path, content, cause):
         read(content)
     assert str(caught.value).startswith(f"{tmp_path / 'm.csv'}: ")
     assert "\n" not in str(caught.value)
+
+
+def test_thousands_of_bad_rows_are_all_listed_in_a_screenful(read):
+    rows = [f"gone{line}.wav,s,,{'dev' if line == 1500 else 'test'}\n" for line in range(2, 3002)]
+    with pytest.raises(InputError) as caught:
+        read(HEADER + "".join(rows))
+    first, *missing, rest, odd = str(caught.value).splitlines()
+    assert first == "3000 things to fix:"
+    assert [line.split(": ")[1:3] for line in missing] == [[f"line {line}", "no such file"] for line in range(2, 22)]
+    assert rest == "  and 2979 more like that, on lines 22-1499, 1501-3001"
+    assert "line 1500: split is 'dev'" in odd
 
 
 def test_missing_manifest(tmp_path):
