@@ -5,6 +5,8 @@ import unicodedata
 
 DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PAUSES = re.compile(r'[,;:!?¡¿…"“”„«»「」。、，；：！？،؛؟।]')
+# Exports and web pages leave these behind. The joiners stay: some scripts spell with them.
+_INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _DIGIT_STRING = re.compile(r"[(]?\d[\d()./_–-]*")
 
 
@@ -14,7 +16,7 @@ def normalise_text(text: str) -> str:
     Numerals are read out one by one: `37` and `3-7` are "three seven". A word such as `r2d2` stays whole.
     """
     # Unicode's caseless match decomposes first, and folding may leave the result decomposed.
-    folded = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    folded = unicodedata.normalize("NFC", unicodedata.normalize("NFD", _INVISIBLE.sub("", text)).casefold())
     words = []
     for typed in _PAUSES.sub(" ", folded).replace("’", "'").split():
         if _DIGIT_STRING.fullmatch(word := typed.strip(".")):

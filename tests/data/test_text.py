@@ -10,6 +10,7 @@ from sbhmm.data import normalise_text
         ("007", "zero zero seven"),
         ("thirty-seven", "thirty-seven"),
         ("“Open,sesame!” ...", "open sesame"),
+        ("\u200eopen\u200b sesame\0", "open sesame"),
         ("Don’t", "don't"),
         ("R2D2 phrase_1 x²", "r2d2 phrase_1 x²"),
         ("你好，复旦。", "你好 复旦"),
