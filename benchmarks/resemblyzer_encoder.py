@@ -6,7 +6,7 @@ import librosa
 import numpy as np
 import torch
 from jaxtyping import Float
-from resemblyzer import VoiceEncoder, hparams, normalize_volume, trim_long_silences, wav_to_mel_spectrogram
+from resemblyzer import VoiceEncoder, hparams, normalize_volume, wav_to_mel_spectrogram
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -15,14 +15,18 @@ from sbhmm.audio import Clip
 # The defaults of `embed_utterance`.
 WINDOWS_A_SECOND, MIN_COVERAGE = 1.3, 0.75
 BATCH_WINDOWS = 64
+WINDOW_SAMPLES = hparams.partials_n_frames * hparams.mel_window_step * hparams.sampling_rate // 1000
 
 
 def preprocess(clip: Clip) -> np.ndarray:
-    """`preprocess_wav`, except that a clip stays whole where the voice detector would leave nothing of it."""
+    """`preprocess_wav`, with two changes that lower the peer's errors on these corpora.
+
+    The voice detector is left out, as it can cut a whole word. A clip shorter than the encoder's window is repeated
+    to fill it: padded with zeros, the network would answer after a second of silence.
+    """
     samples = librosa.resample(clip.samples, orig_sr=clip.rate, target_sr=hparams.sampling_rate)
     samples = normalize_volume(samples, hparams.audio_norm_target_dBFS, increase_only=True)
-    voiced = trim_long_silences(samples)
-    return voiced if len(voiced) else samples
+    return np.resize(samples, max(len(samples), WINDOW_SAMPLES))
 
 
 def windows(samples: np.ndarray) -> Float[Tensor, "windows frames mels"]:
