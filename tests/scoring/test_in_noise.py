@@ -25,11 +25,6 @@ def scores(clips, model=None, **changes):
     return Scorer(model, "one", replace(model.description.scoring, **changes))(extract(model.front_end, clips))
 
 
-def margin(scores):
-    """How far the targets lie above the impostors, in the impostors' standard deviations."""
-    return float((scores[IS_TARGET].mean() - scores[~IS_TARGET].mean()) / scores[~IS_TARGET].std())
-
-
 def at_rate(clip, rate):
     waveforms = torch.from_numpy(clip.samples)[None]
     return Clip(resample(waveforms, torch.tensor([waveforms.shape[1]]), clip.rate, rate)[0][0].numpy(), rate)
@@ -39,7 +34,8 @@ def at_rate(clip, rate):
 def test_compensation_keeps_speakers_apart_in_noise(noise):
     noisy = clips(noise)
     assert scores(noisy).argmax(1).equal(scores(clips()).argmax(1))
-    assert margin(scores(noisy)) > margin(scores(noisy, compensation=False))
+    compensated, plain = (scores(noisy, compensation=each, seed_share=1, floor=None) for each in (True, False))
+    assert verification_loss(compensated, IS_TARGET) < 0.7 * verification_loss(plain, IS_TARGET)
 
 
 def test_the_floor_bounds_what_a_ruined_stretch_can_cost():
