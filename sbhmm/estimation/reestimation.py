@@ -105,6 +105,8 @@ def _update(parameter: Tensor, estimate: Tensor, known: Tensor) -> None:
 def split_gaussians(bank: Bank, mixtures: int, generator: torch.Generator) -> Bank:
     """Turn one speaker's single Gaussians into mixtures of copies, nudged apart for k-means to pull on."""
     bank = bank.seed(bank.enrolled, mixtures)
-    nudges = torch.randn(bank.means.shape, generator=generator).to(bank.means)
+    # Each band draws from the same state, so that it trains the same whichever bands lie beside it.
+    bands, state = [bank.means] if bank.collective else bank.means.split(bank.stream_sizes, -1), generator.get_state()
+    nudges = torch.cat([torch.randn(band.shape, generator=generator.set_state(state)).to(band) for band in bands], -1)
     bank.means.add_(0.01 * (bank.log_variances / 2).exp() * (nudges - nudges.mean(1, keepdim=True)))
     return bank
