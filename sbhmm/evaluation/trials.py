@@ -1,11 +1,12 @@
 """Every test utterance against every enrolled speaker, in each noise condition."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Float, Int
+from torch import Tensor
 
 from sbhmm.audio import Clip, Noise
 from sbhmm.data import Utterance
@@ -73,19 +74,47 @@ class Examiner:
 
     def fill(self, trials: Trials, clips: Mapping[int, Clip], speech: Speech) -> None:
         """Score some rows, given their clean audio and, in the same order, what the front end heard."""
+        self._fill([trials], clips, speech, lambda scorer, own: scorer(own)[None])
+
+    def fill_by_stream(self, trials: Sequence[Trials], clips: Mapping[int, Clip], speech: Speech) -> None:
+        """Likewise for each stream, as if it were the whole model."""
+        self._fill(trials, clips, speech, Scorer.by_stream)
+
+    def _fill(
+        self,
+        tables: Sequence[Trials],
+        clips: Mapping[int, Clip],
+        speech: Speech,
+        score: Callable[[Scorer, Speech], Float[Tensor, "tables utterances speakers"]],
+    ) -> None:
         rows, frame_counts = list(clips), speech.lengths.tolist()
         by_phrase = defaultdict(list)
         for place, row in enumerate(rows):
             by_phrase[self.phrases[row]].append(place)
         for phrase, places in by_phrase.items():
             scorer = self.scorers[phrase]
-            scores = scorer(speech.select(places)).numpy()
-            for own, place in zip(scores, places, strict=True):
+            scores, unscorable = score(scorer, speech.select(places)).numpy(), {}
+            for own, place in zip(scores.swapaxes(0, 1), places, strict=True):
                 test = self.tests[rows[place]]
                 if problem := shortfall(clips[rows[place]], frame_counts[place], scorer.frames_needed):
-                    trials.unscorable[test.id] = f"{test.source}: {problem}"
+                    unscorable[test.id] = f"{test.source}: {problem}"
                     own[:] = LOWEST_SCORE
-            trials.scores[np.array(rows)[places, None], scorer.speakers.numpy()] = scores
+            for trials, own in zip(tables, scores, strict=True):
+                trials.unscorable.update(unscorable)
+                trials.scores[np.array(rows)[places, None], scorer.speakers.numpy()] = own
+
+
+def set_aside_duplicates(
+    tests: Sequence[Utterance], clips: Mapping[int, Clip], training_takes: Mapping[str, str]
+) -> tuple[dict[int, Clip], dict[str, str]]:
+    """The rows whose fingerprints aren't among `training_takes`, and a line on each of the others."""
+    fresh, duplicates = {}, {}
+    for row, clip in clips.items():
+        if twin := training_takes.get(clip.fingerprint()):
+            duplicates[tests[row].id] = f"{tests[row].source}: the same audio as the training take {twin}"
+        else:
+            fresh[row] = clip
+    return fresh, duplicates
 
 
 def run_trials(
@@ -101,13 +130,8 @@ def run_trials(
     # Neighbours that share a phrase are scored in one batch.
     order = sorted(range(len(tests)), key=examiner.phrases.__getitem__)
     for places, clips in read_in_chunks([tests[row] for row in order]):
-        fresh, duplicates = {}, {}
-        for place, clip in zip(places, clips, strict=True):
-            test = tests[order[place]]
-            if twin := model.description.origin.takes.get(clip.fingerprint()):
-                duplicates[test.id] = f"{test.source}: the same audio as the training take {twin}"
-            else:
-                fresh[order[place]] = clip
+        by_row = {order[place]: clip for place, clip in zip(places, clips, strict=True)}
+        fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
         for trials in results:
             trials.duplicates.update(duplicates)
             noise, snr_db = trials.condition.noise, trials.condition.snr_db
