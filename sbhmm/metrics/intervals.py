@@ -41,9 +41,12 @@ def bootstrap_interval(
     scores that separate perfectly give (0, 0).
     """
     eers = bootstrap_eers(scores, is_target, claimed, spoken_by, resamples, seed)
-    is_target, spoken_by = np.asarray(is_target, dtype=bool), np.asarray(spoken_by)
-    voices = min(np.unique(spoken_by[kind]).size for kind in (is_target, ~is_target))
-    if voices < FEWEST_SPEAKERS or np.isnan(eers).all():
+    if too_few_voices(is_target, spoken_by) or np.isnan(eers).all():
         return 0.0, 1.0
     low, high = np.nanpercentile(eers, [2.5, 97.5])
     return float(low), float(high)
+
+
+def too_few_voices(is_target: ArrayLike, spoken_by: ArrayLike) -> bool:
+    is_target, spoken_by = np.asarray(is_target, dtype=bool), np.asarray(spoken_by)
+    return min(np.unique(spoken_by[kind]).size for kind in (is_target, ~is_target)) < FEWEST_SPEAKERS
