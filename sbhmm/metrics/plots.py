@@ -48,7 +48,7 @@ def det_figure(curves: Mapping[str, DetectionCurve], title: str) -> Figure:
 
     legend = []
     for index, (name, curve) in enumerate(curves.items()):
-        style = _style(index)
+        style = series_style(index)
         shown_eer = np.clip(curve.eer, ticks[0] / 100, ticks[-1] / 100)
         if shown_eer != curve.eer:
             style["markerfacecolor"] = "white"
@@ -80,7 +80,7 @@ def against_snr_figure(
         if len(points) != len(snr) or any(np.shape(point) != (3,) for point in points):
             raise InputError(f"series {name!r} needs an (eer, low, high) for each of the {len(snr)} SNRs")
         eer, low, high = 100 * np.asarray(points)[order].T
-        style = _style(index)
+        style = series_style(index)
         # A band over a single SNR has no area; its outline then serves as an error bar.
         outline = 0 if np.ptp(snr) else 8
         axes.fill_between(snr[order], low, high, color=style["color"], alpha=0.15, linewidth=outline)
@@ -136,7 +136,7 @@ def _thinned(curve: DetectionCurve, grid: NDArray[np.float64]) -> NDArray[np.flo
     return np.clip([np.interp(stops, progress, rate) for rate in (curve.false_accept, curve.miss)], grid[0], grid[-1])
 
 
-def _style(index: int) -> dict[str, Any]:
+def series_style(index: int) -> dict[str, Any]:
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "linestyle": _DASHES[index % len(_DASHES)],
