@@ -18,12 +18,14 @@ from sbhmm.errors import InputError
 
 _PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|\w+\.path))=(.+)", re.DOTALL)
 # Hydra takes any name that is also a folder of configs as a choice among them. To evaluation these are plain
-# values, so they pass through Hydra under another name.
-_PLAIN_OPTIONS = {"evaluate": ("task=", "recipe=", "bands=")}
+# values, so they pass through Hydra under another name. So do the changes that experiments hand on to their recipes.
+_PLAIN_OPTIONS = {"evaluate": ("task=", "recipe=", "bands="), "experiment": ("recipe=", "verify.", "identify.")}
 
 
 def launch(name: str, config_dir: Path | None = None) -> None:
     """Run a command once, or once for each job of a sweep. Configs come from the installed package by default."""
+    if any(option.startswith("experiment=") for option in sys.argv[1:]):
+        name = "experiment"
 
     def job(config: DictConfig) -> None:
         try:
