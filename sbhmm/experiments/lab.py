@@ -26,9 +26,9 @@ class Setup:
 
     verify: Recipe
     identify: Recipe
-    disjoint: Bands
-    snr_db: float
-    burst_snrs_db: Sequence[float]
+    disjoint: Bands | None = None
+    snr_db: float = 10
+    burst_snrs_db: Sequence[float] = (0, 5, 10, 15, 20)
     noise_path: Path | None = None
 
 

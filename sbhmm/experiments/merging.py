@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +69,7 @@ def merge_intervals(lab: Lab) -> Result:
 
 
 def _only(trials: Trials, rows: NDArray[np.bool_]) -> Trials:
-    return replace(trials, utterances=[trials.utterances[row] for row in rows.nonzero()[0]], scores=trials.scores[rows])
+    return replace(trials, utterances=list(compress(trials.utterances, rows)), scores=trials.scores[rows])
 
 
 def _best_interval(trials: Mapping[int, Trials], rows: NDArray[np.bool_]) -> int:

@@ -57,7 +57,7 @@ def recordings(lab: Lab) -> None:
 
 
 def _vocabularies(lab: Lab) -> dict[str, set[str]]:
-    words = defaultdict(set[str])
+    words: dict[str, set[str]] = defaultdict(set)
     for take in lab.enrolment.takes:
         if take.split == "enroll":
             words[take.speaker].update(take.text.split())

@@ -51,8 +51,9 @@ def burst_mfcc(lab: Lab) -> Result:
         "SSFCS": with_dbsw(single_system(recipe, 4, supplement=True)),
         "MSBSA": with_dbsw(recipe),
     }
-    disjoint = {"MSBSA, disjoint": with_dbsw(replace(recipe, bands=lab.setup.disjoint))}
-    errors = _in_noise(lab, systems | disjoint, _bursts(lab))
+    errors = _in_noise(lab, systems, _bursts(lab))
+    if disjoint := lab.setup.disjoint:
+        errors |= _in_noise(lab, {"MSBSA, disjoint": with_dbsw(replace(recipe, bands=disjoint))}, _bursts(lab))
     overall, mfbo = _over_noises(errors), _over_noises(_in_noise(lab, baselines(recipe, "mfbo"), _bursts(lab)))
     others = (overall[name] for name in systems if name != "MSBSA")
     return Result(

@@ -64,7 +64,8 @@ def curves(axes: Axes, series: Series) -> list[Line2D]:
     handles = []
     for xs, (values, low, high), style, _ in _each(series):
         axes.fill_between(xs, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        handles += axes.plot(xs, values, **style | {"marker": "", "linewidth": 1.1})
+        style.update(marker="", linewidth=1.1)
+        handles += axes.plot(xs, values, **style)
     axes.set_xlim(left=0)
     axes.margins(x=0)
     return handles
@@ -74,9 +75,9 @@ def spans(axes: Axes, series: Series) -> list[Line2D]:
     """Each x is a band, drawn flat from its `low_hz` to its `high_hz`."""
     handles = []
     for bands, ys, style, _ in _each(series):
-        edges = np.array([(band.low_hz, band.high_hz) for band in bands]).T
-        axes.hlines(ys[0], *edges, colors=style["color"], linewidth=style["linewidth"])
-        handles.append(_with_bars(axes, edges.mean(0), ys, style | {"linestyle": ""}))
+        low_hz, high_hz = np.array([(band.low_hz, band.high_hz) for band in bands]).T
+        axes.hlines(ys[0], low_hz, high_hz, colors=style["color"], linewidth=style["linewidth"])
+        handles.append(_with_bars(axes, (low_hz + high_hz) / 2, ys, style | {"linestyle": ""}))
     axes.margins(x=0)
     return handles
 
