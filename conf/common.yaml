@@ -10,7 +10,8 @@ hydra:
     name: ${hydra.job.config_name}
   help:
     template: |
-      Options are written name=value. Add -m and write name=a,b to sweep. Choices:
+      Options are written name=value. Add -m and write name=a,b to sweep.
+      experiment=NAME, or experiment=all, reruns the papers' experiments, and has options of its own. Choices:
 
       $APP_CONFIG_GROUPS
       Values:
