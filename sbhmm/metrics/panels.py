@@ -12,7 +12,7 @@ from sbhmm.metrics.charts import Painter, Series
 from sbhmm.metrics.text import LITERAL, drawable
 
 _PANEL_WIDTH, _LONE_PANEL_WIDTH, _LEGEND_WIDTH, _ROW_HEIGHT = 3.4, 5.2, 1.1, 3.1  # inches
-_TITLE_COLUMNS, _HEADING_COLUMNS = 70, 40
+_TITLE_COLUMNS = 76
 
 
 class Row(NamedTuple):
@@ -35,7 +35,7 @@ def panels_figure(rows: Sequence[Row], title: str) -> Figure:
             axes = figure.add_subplot(grid[place, column], axisbelow=True)
             axes.set_xlabel(row.x_label, fontsize=9)
             axes.set_ylabel(quantity, fontsize=9)
-            axes.set_title(_wrapped(row.heading, _HEADING_COLUMNS), fontsize=9, **LITERAL)
+            axes.set_title(_wrapped(row.heading, _TITLE_COLUMNS // columns), fontsize=9, **LITERAL)
             axes.grid(color="0.9", linewidth=0.6)
             axes.tick_params(labelsize=8)
             axes.spines[["top", "right"]].set_visible(False)
