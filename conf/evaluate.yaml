@@ -25,6 +25,7 @@ scoring:
   merge: null
   must_finish: null
   compensation: null
+  quiet_handicap: null
   floor: null
   band_weights: null
   weighting: null

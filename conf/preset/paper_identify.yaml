@@ -15,6 +15,7 @@ training:
   states: 3
   mixtures: 4
   collective: false
+  collective_seeds: false
 
 scoring:
   merge: none

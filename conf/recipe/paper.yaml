@@ -31,11 +31,12 @@ bands:
 
 training:
   states: 4
-  frames_per_state: 3
+  frames_per_state: 4
   ergodic: false
   mixtures: 2
   covariance: diagonal # or full
   collective: true # or false, for band by band
+  collective_seeds: true
   variance_floor: 0.2
   relevance: 0
   variance_relevance: 30
@@ -49,6 +50,7 @@ scoring:
   merge: frame # or a number of frames, phoneme, word, none
   must_finish: false
   compensation: false
+  quiet_handicap: null
   floor: null
   band_weights: null
   weighting: equal # or linear, nonlinear, snr, learned

@@ -34,5 +34,6 @@ training:
 scoring:
   must_finish: true
   compensation: true
+  quiet_handicap: 0.3
   floor: 0.25
   seed_share: 0.25

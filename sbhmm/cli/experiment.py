@@ -49,7 +49,7 @@ def run(config: DictConfig) -> None:
     asked = [options.experiment] if isinstance(options.experiment, str) else options.experiment
     require_known(asked)
     setup, out_dir = _setup(options), results_folder(config, "experiment")
-    lab = Lab(setup, options.data.located().read(("test", "enroll", "background")))
+    lab = Lab(setup, options.data.located().read(("enroll", "test", "background")))
     names, skipped = plan(lab, asked)
     for name, reason in skipped.items():
         print(f"Skipped {name}: {reason}")
@@ -92,8 +92,10 @@ def _recipe(options: Options, task: str, *choices: str) -> Recipe:
     overrides = [f"{name}={json.dumps(value)}" for name, value in changes.items()]
     try:
         recipe = load_recipe("recipe=paper", f"task={task}", *choices, *overrides)
-    except HydraException as error:
-        name = next((name for name in changes if f"'{name}'" in str(error)), "*")
+    except InputError as error:
+        if not isinstance(error.__cause__, HydraException):
+            raise
+        name = next((name for name in changes if f"'{name}'" in str(error.__cause__)), "*")
         raise InputError(f"there is no option {task}.{name}: train.py --help lists the recipe's settings") from None
     return replace(recipe, lexicon=options.lexicon, seed=options.seed)
 

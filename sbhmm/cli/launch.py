@@ -51,7 +51,7 @@ def launch(name: str, config_dir: Path | None = None) -> None:
     try:
         hydra.main(config_path, name, version_base="1.3")(job)()
     except (HydraException, OmegaConfBaseException) as error:
-        fail(_explain(error))
+        fail(explain(error))
 
 
 def _quote_paths(option: str, sweeping: bool) -> str:
@@ -72,7 +72,7 @@ def _expand_home(path: str) -> str:
     return str(Path(path).absolute()) if path.startswith("~") or path == "???" else path
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     first_line = str(error).splitlines()[0]
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.rpartition("/")

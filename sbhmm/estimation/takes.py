@@ -12,6 +12,8 @@ from sbhmm.ragged import Ragged
 
 # Frames times nodes in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
 _BATCH_CELLS = 128_000
+# The recursion takes as long for one take as for this many, so long takes may overrun the budget to fill its lanes.
+_LANES = 16
 
 
 class Takes(NamedTuple):
@@ -60,7 +62,8 @@ def _similar_sizes(nodes: list[int], lengths: list[int]) -> Iterator[list[int]]:
     for index in sorted(range(len(nodes)), key=lambda index: (nodes[index], lengths[index])):
         # A take costs its frames and its matrix of transitions.
         longest = max(longest, lengths[index] + nodes[index])
-        if batch and (len(batch) + 1) * longest * nodes[index] > _BATCH_CELLS:
+        budget = _BATCH_CELLS * (_LANES if len(batch) < _LANES else 1)
+        if batch and (len(batch) + 1) * longest * nodes[index] > budget:
             yield batch
             batch, longest = [], lengths[index] + nodes[index]
         batch.append(index)

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
+from sbhmm.evaluation import Trials
 from sbhmm.experiments.lab import Lab, recombined
 from sbhmm.experiments.measures import Measure, equal_error_rates, lowest, mean, with_resamples
 from sbhmm.experiments.results import Chart, Claim, Result
 from sbhmm.experiments.systems import FEATURES, Features, single_system
+from sbhmm.features import Stream
 from sbhmm.metrics import charts
 
 SYSTEMS = {"Full band": 1, "2 bands": 2, "3 bands": 3, "4 bands": 4, "5 bands": 5}
@@ -27,7 +29,7 @@ def band_layout(lab: Lab) -> Result:
 
 def band_errors(lab: Lab) -> Result:
     def alone(count: int, kind: Features) -> dict[object, Measure]:
-        bands = lab.by_band(single_system(lab.setup.verify, count, kind))
+        bands = _each_band(lab, count, kind)
         return {band: equal_error_rates(trials) for band, trials in bands.items()}
 
     errors = {label: {name: alone(count, kind) for name, count in SYSTEMS.items()} for label, kind in FEATURES.items()}
@@ -47,7 +49,7 @@ def band_errors(lab: Lab) -> Result:
 
 def band_count(lab: Lab) -> Result:
     def averaged(count: int, kind: Features) -> Measure:
-        return equal_error_rates(recombined([*lab.by_band(single_system(lab.setup.verify, count, kind)).values()]))
+        return equal_error_rates(recombined([*_each_band(lab, count, kind).values()]))
 
     errors = {label: {count: averaged(count, kind) for count in SYSTEMS.values()} for label, kind in FEATURES.items()}
     claims = [
@@ -72,3 +74,9 @@ def topologies(lab: Lab) -> Result:
         for system, own in errors.items()
     ]
     return Result([Chart(charts.dots, "States and mixtures", errors)], claims)
+
+
+def _each_band(lab: Lab, count: int, kind: Features) -> dict[Stream, Trials]:
+    """With no help from the other bands, even in the seeds."""
+    recipe = single_system(lab.setup.verify, count, kind)
+    return lab.by_band(replace(recipe, training=replace(recipe.training, collective_seeds=False)))

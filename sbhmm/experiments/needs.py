@@ -12,6 +12,7 @@ from sbhmm.training.phones import phones_of
 
 
 def known_voices(lab: Lab) -> None:
+    require(lab.listening.tests, "the corpus has no test rows: a Kaldi or plain folder needs data.enroll_takes=N")
     enrolled = set(_vocabularies(lab))
     require(len(enrolled) > 1, "only one speaker has enroll rows, and there must be two")
     require(enrolled & {test.speaker for test in lab.listening.tests}, "no enrolled speaker has test rows")

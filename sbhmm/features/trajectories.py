@@ -12,6 +12,7 @@ from sbhmm.ragged import Ragged
 _QUIET_SHARE = 0.2
 # Speech rises this far above the noise, in nats of energy, for at least this many frames on end. A click doesn't.
 _SPEECH_RISE, _SHORTEST_SPEECH = 1.0, 5
+_SPEECH_RANGE = 100.0
 
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
@@ -30,7 +31,9 @@ def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
     owners = log_energies.owners
     whitened = (log_energies.values.detach() - quiet_levels(log_energies)[owners]).logsumexp(1, keepdim=True)
     rises = whitened - quiet_levels(Ragged(whitened, log_energies.lengths))[owners]
-    loud = log_energies.pad((rises > _SPEECH_RISE).float()).mT
+    totals = log_energies.values.detach().logsumexp(1, keepdim=True)
+    audible = totals > log_energies.reduce("amax", totals)[owners] - _SPEECH_RANGE
+    loud = log_energies.pad(((rises > _SPEECH_RISE) & audible).float()).mT
     if not loud.numel():
         return torch.ones(0, dtype=torch.bool)
     sustained = -_spread(-loud, _SHORTEST_SPEECH // 2)

@@ -71,12 +71,14 @@ class Bank(nn.Module):
         couplings = None if self.couplings is None else self.couplings[rows]
         return Mixtures(self.means[rows], self.log_variances[rows].exp(), log_weights, self.stream_sizes, couplings)
 
-    def seed(self, enrolled: Bool[Tensor, "speakers units"], mixtures: int | None = None) -> "Bank":
+    def seed(
+        self, enrolled: Bool[Tensor, "speakers units"], mixtures: int | None = None, collective: bool = True
+    ) -> "Bank":
         """A new bank in which each speaker starts with the models of this bank's one speaker, who has every unit.
 
-        Single Gaussians may become `mixtures` copies.
+        Single Gaussians may become `mixtures` copies, and without `collective` each stream gets its own transitions.
         """
-        layout = self.stream_sizes, self.collective, self.couplings is not None, self.spectra.shape[-1]
+        layout = self.stream_sizes, self.collective and collective, self.couplings is not None, self.spectra.shape[-1]
         bank = Bank(enrolled, self.state_counts, mixtures or self.means.shape[1], *layout).to(self.means)
         rows = bank.seed_rows()
         for name, parameter in bank.named_parameters():

@@ -15,6 +15,7 @@ class Scoring:
     merge: Literal["frame", "phoneme", "word", "none"] | int = "frame"
     must_finish: bool = False
     compensation: bool = False
+    quiet_handicap: float | None = None
     floor: float | None = None
 
     band_weights: tuple[float, ...] | None = None
@@ -34,6 +35,7 @@ class Scoring:
         require(self.cohort >= 1, f"scoring.cohort must be 1 or more, not {self.cohort}")
         require(0 <= self.gamma < math.inf, f"scoring.gamma must be finite and not negative, not {self.gamma}")
         require(0 <= self.seed_share <= 1, f"scoring.seed_share must be from 0 to 1, not {self.seed_share}")
+        require(0 <= (self.quiet_handicap or 0) < math.inf, "scoring.quiet_handicap must be finite and not negative")
         require(self.floor is None or 0 < self.floor < math.inf, f"scoring.floor must be above 0, not {self.floor}")
         if self.band_weights is not None:
             usable = 0 < sum(self.band_weights) < math.inf and min(self.band_weights) >= 0

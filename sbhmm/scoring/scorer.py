@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float, Int
@@ -16,11 +17,27 @@ from sbhmm.models import Scoring, SpeakerModel
 from sbhmm.ragged import similar_lengths
 from sbhmm.scoring.cohort import closest_models, cohort_mean
 from sbhmm.scoring.decoder import Decoder
-from sbhmm.scoring.listening import Listener
+from sbhmm.scoring.listening import Hypothesis, Listener
 from sbhmm.scoring.recombination import Recombination
 
 # Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times nodes.
 _BATCH_NUMBERS, _BATCH_CELLS = 4_000_000, 200_000
+
+
+class _Totals(NamedTuple):
+    """For each utterance and model: its score, its rank as a competitor, and what it then takes from others' scores."""
+
+    own: Tensor
+    ranking: Tensor
+    as_competitor: Tensor
+
+    @classmethod
+    def of(cls, trials: TrialScores, competing: TrialScores) -> "_Totals":
+        best, along_path = competing
+        return cls(trials.best_path, best, best if along_path is None else along_path)
+
+
+_Decode = Callable[[Decoder, Speech, Tensor], _Totals]
 
 
 class Scorer:
@@ -62,7 +79,7 @@ class Scorer:
         mixtures, stay_logits = model.bank.mixtures(rows), model.bank.stay_logits[rows]
         if scoring.competitors == "target":
             self._cohorts = closest_models(mixtures, exponents, scoring.cohort)
-        self._listener = Listener(model, self.graph, exponents, scoring.compensation) if scoring.listens else None
+        self._listener = Listener(model, self.graph, scoring) if scoring.listens else None
         if self._listener or scoring.seed_share or scoring.competitors == "independent":
             # The seed is scored as one more speaker, the last.
             mixtures = mixtures.joined(model.seeds.mixtures(seed_rows))
@@ -84,39 +101,47 @@ class Scorer:
 
     def by_stream(self, speech: Speech) -> Float[Tensor, "streams utterances speakers"]:
         """As if each stream were the whole model: decoded and normalised on its own, and not weighted."""
-        return self._for_each_batch(self._apart, speech, len(self._equal.T)).movedim(-1, 0)
+        return self._for_each_batch(self._apart, speech, len(self._equal.T))
 
-    def _for_each_batch(
-        self, score: Callable[[Decoder, Speech, Tensor], Tensor], speech: Speech, *shape: int
-    ) -> Tensor:
+    def _for_each_batch(self, decode: _Decode, speech: Speech, *shape: int) -> Tensor:
         with torch.set_grad_enabled(self._differentiable):
             usable = speech.lengths.numpy() >= self.frames_needed
             if not self._listener and usable.all():
-                return score(self._decoder, speech, self._equal)
-            scores = torch.full((len(usable), len(self.speakers), *shape), -torch.inf, dtype=torch.float64)
+                return self._score(decode, speech)
+            scores = torch.full((*shape, len(usable), len(self.speakers)), -torch.inf, dtype=torch.float64)
             places = torch.from_numpy(usable.nonzero()[0])
             # Each utterance costs its Gaussians, as if they were so many more frames.
             budget = _BATCH_CELLS // len(self.graph.units)
             least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
             for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget):
-                scores[places[batch]] = score(*self._adapted(speech.select(places[batch])))
+                scores[..., places[batch], :] = self._score(decode, speech.select(places[batch]))
             return scores
 
-    def _adapted(self, speech: Speech) -> tuple[Decoder, Speech, Tensor]:
-        """The decoder as these utterances need it, what it should hear, and each frame's learned weights."""
+    def _score(self, decode: _Decode, speech: Speech) -> Tensor:
         if not self._listener:
-            return self._decoder, speech, self._equal
-        heard, mixtures, floor = self._listener(speech), self._decoder.mixtures, self.scoring.floor
-        if self._listener.compensation:
-            means, variances = self._listener.compensation(self._spectra, mixtures.variances, heard.noise)
+            return self._normalised(decode(self._decoder, speech, self._equal)) / speech.lengths[:, None]
+        speech, hypotheses = self._listener(speech)
+        weights, lengths = self._equal, speech.lengths[:, None]
+        if self._learned and self._learned.kind == "network":
+            weights = self._learned.for_frames(self._listener.reliability(speech, hypotheses[0]))
+        found, *others = (decode(self._adapted(self._listener, each), speech, weights) for each in hypotheses)
+        for quiet in others:
+            # Each speaker takes the hypothesis under which they beat the seed by more.
+            handicap = (self.scoring.quiet_handicap or 0) * lengths
+            seeds = found.own[..., -1:] - quiet.own[..., -1:] - handicap
+            wins = quiet.own + seeds > found.own
+            found = _Totals(*((theirs + seeds).where(wins, ours) for ours, theirs in zip(found, quiet, strict=True)))
+        return self._normalised(found) / lengths
+
+    def _adapted(self, listener: Listener, heard: Hypothesis) -> Decoder:
+        mixtures, floor = self._decoder.mixtures, self.scoring.floor
+        if listener.compensation and heard.noise is not None:
+            means, variances = listener.compensation(self._spectra, mixtures.variances, heard.noise)
             mixtures = mixtures._replace(means=means, variances=variances)
         floors = None if floor is None else heard.best_fit - floor * torch.tensor(mixtures.stream_sizes)
-        weights = self._equal
-        if self._learned and self._learned.kind == "network":
-            weights = self._learned.for_frames(self._listener.reliability(heard))
-        return replace(self._decoder, mixtures=mixtures, floors=floors, offsets=-heard.best_fit), heard.speech, weights
+        return replace(self._decoder, mixtures=mixtures, floors=floors, offsets=-heard.best_fit)
 
-    def _recombined(self, decoder: Decoder, speech: Speech, weights: Tensor) -> Tensor:
+    def _recombined(self, decoder: Decoder, speech: Speech, weights: Tensor) -> _Totals:
         scoring = self.scoring
         recombination = Recombination(self.model, self.phrase, self.graph, scoring, speech)
         if scoring.merge == "none":
@@ -134,28 +159,25 @@ class Scorer:
         if printed and scoring.weights_as == "offset":
             offsets = speech.features.reduce("sum", (recombination.log_h() * decoder.exponents).sum(1))
             trials = trials._replace(best_path=trials.best_path + offsets[:, None])
-        competing = decode(recombination.snr_weights, weights) if realigned else trials
-        return self._normalised(trials.best_path, competing) / speech.lengths[:, None]
+        return _Totals.of(trials, decode(recombination.snr_weights, weights) if realigned else trials)
 
-    def _apart(self, decoder: Decoder, speech: Speech, _: Tensor) -> Tensor:
+    def _apart(self, decoder: Decoder, speech: Speech, _: Tensor) -> _Totals:
         path_weights = self._equal if self.scoring.normalisation == "dbsw" else None
-        streams = decoder.by_stream(speech.features, self._equal, path_weights)
-        return torch.stack([self._normalised(each.best_path, each) / speech.lengths[:, None] for each in streams], -1)
+        streams = [_Totals.of(each, each) for each in decoder.by_stream(speech.features, self._equal, path_weights)]
+        return _Totals(*map(torch.stack, zip(*streams, strict=True)))
 
-    def _normalised(self, scores: Tensor, competing: TrialScores) -> Tensor:
+    def _normalised(self, totals: _Totals) -> Tensor:
         scoring, speakers = self.scoring, slice(len(self.speakers))
+        own, seed = totals.own[..., speakers], totals.as_competitor[..., -1:]
         if scoring.normalisation == "raw":
-            return scores[:, speakers]
-        evidence = competing.best_path if competing.path_emissions is None else competing.path_emissions
+            return own
         if scoring.competitors == "independent":
-            return scores[:, speakers] - evidence[:, -1:]
+            return own - seed
         if scoring.competitors == "target":
-            cohort = evidence[:, self._cohorts].mean(-1)
+            cohort = totals.as_competitor[..., self._cohorts].mean(-1)
         else:
-            cohort = cohort_mean(evidence[:, speakers], competing.best_path[:, speakers], scoring.cohort)
-        return scores[:, speakers] - (
-            cohort.lerp(evidence[:, -1:], scoring.seed_share) if scoring.seed_share else cohort
-        )
+            cohort = cohort_mean(totals.as_competitor[..., speakers], totals.ranking[..., speakers], scoring.cohort)
+        return own - (cohort.lerp(seed, scoring.seed_share) if scoring.seed_share else cohort)
 
 
 def require_scorable(model: SpeakerModel, scoring: Scoring) -> None:

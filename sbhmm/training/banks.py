@@ -71,7 +71,12 @@ def train_banks(description: Description, examples: Examples, recipe: Recipe, mo
     exponents, training = [stream.training_exponent for stream in description.features.streams], recipe.training
     generator, graphs = torch.Generator().manual_seed(recipe.seed), examples.graphs(description)
     sizes, everybody = description.features.stream_sizes, torch.ones(1, len(description.units), dtype=torch.bool)
-    layout = sizes, training.collective, training.covariance == "full", examples.features.values.shape[1] - sum(sizes)
+    layout = (
+        sizes,
+        training.collective or training.collective_seeds,
+        training.covariance == "full",
+        examples.features.values.shape[1] - sum(sizes),
+    )
     single = Bank(everybody, examples.state_counts, 1, *layout)
     if description.ergodic:
         _start_at_random_frames(single, examples.features.values, generator)
@@ -82,6 +87,7 @@ def train_banks(description: Description, examples: Examples, recipe: Recipe, mo
     passes = schedule(training.seed_kmeans, training.seed_baum_welch)
     monitor.fit("seeds", estimator, passes, batch_takes(seeds, examples.features, graphs))
 
+    seeds = seeds.seed(everybody, collective=training.collective)
     bank, examples = seeds.seed(examples.enrolled(description)), examples.select(examples.speakers >= 0)
     if training.relevance:
         relevance = training.relevance, training.variance_relevance

@@ -15,15 +15,17 @@ class Training:
 
     With `states=None`, a word has a state for each `frames_per_state` of its usual length. An `ergodic` identifier
     has one HMM for all speech, and needs no text. A `relevance` above 0 makes the speakers' estimates MAP ones.
+    `collective_seeds` keeps the states of bands that train apart in step, which merging their scores relies on.
     `folds` is for all that is chosen or learned on held-out enrolment takes.
     """
 
     states: int | None = 4
-    frames_per_state: float = 3
+    frames_per_state: float = 4
     ergodic: bool = False
     mixtures: int = 2
     covariance: Literal["diagonal", "full"] = "diagonal"
     collective: bool = True
+    collective_seeds: bool = True
     variance_floor: float = 0.2
     relevance: float = 0
     variance_relevance: float = 30
