@@ -13,7 +13,7 @@ features:
   order: 32
   deltas: 3
   energy: true
-  speech_margin_ms: 150
+  speech_margin_ms: 80
 
 bands: # as bands=msbsa_1+4
   systems: [1, 4]
@@ -34,6 +34,6 @@ training:
 scoring:
   must_finish: true
   compensation: true
-  quiet_handicap: 0.3
+  quiet_handicap: 0.01
   floor: 0.25
   seed_share: 0.25

@@ -12,7 +12,8 @@ from sbhmm.ragged import Ragged
 _QUIET_SHARE = 0.2
 # Speech rises this far above the noise, in nats of energy, for at least this many frames on end. A click doesn't.
 _SPEECH_RISE, _SHORTEST_SPEECH = 1.0, 5
-_SPEECH_RANGE = 100.0
+# And it comes within this of the loudest frame: 39 dB.
+_SPEECH_RANGE = 9.0
 
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:

@@ -6,10 +6,14 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from sbhmm.features import FrontEnd
+from sbhmm.ragged import Ragged
 
 # Speech and noise vary about their means, so the mean of their log-sum turns the corner more gently than
 # the log-sum of their means.
 _SOFTNESS = 1.4
+# A state's variance in one filter, and the precision of the first guess at the noise.
+_SPEECH_VARIANCE, _GUESS_PRECISION = 2.0, 1.0
+_NEWTON_STEPS = 2
 
 
 class NoiseCompensation(nn.Module):
@@ -20,18 +24,21 @@ class NoiseCompensation(nn.Module):
 
     projection: Tensor
     noise_variances: Tensor
+    filter_noise_variances: Tensor
 
     def __init__(self, front_end: FrontEnd) -> None:
         super().__init__()
         self.filters, projection = len(front_end.settings.centres_hz), front_end.cepstra.projection.float()
         self.register_buffer("projection", projection, persistent=False)
         self.register_buffer("noise_variances", torch.ones(projection.shape[1]))
+        self.register_buffer("filter_noise_variances", torch.ones(self.filters))
 
     def measure_noise(self, front_end: FrontEnd) -> None:
         """Take the variances of 20 s of white noise. Steady noise of any colour or level has much the same."""
         rate = front_end.settings.rate
         noise = front_end.speech(torch.randn(1, 20 * rate, generator=torch.Generator().manual_seed(0)), rate)
         self.noise_variances = noise.features.values.var(0)
+        self.filter_noise_variances = noise.log_energies.values.var(0)
 
     def forward(
         self,
@@ -40,10 +47,27 @@ class NoiseCompensation(nn.Module):
         noise: Float[Tensor, "utterances filters"],
     ) -> tuple[Float[Tensor, "utterances speakers states mixtures dims"], ...]:
         """Means and variances. The last speaker's G moves everyone's variances, so none gains by being quiet."""
-        noise, slopes = noise[:, None, None, None], spectra[..., self.filters :]
-        above = spectra[..., : self.filters] / _SOFTNESS - noise / _SOFTNESS
-        noisy, shares = noise.add(softplus(above), alpha=_SOFTNESS), above.sigmoid()
+        noisy, shares = _add_noise(spectra[..., : self.filters], noise[:, None, None, None])
+        slopes = spectra[..., self.filters :]
         means = (torch.cat([noisy, shares * slopes], -1) if slopes.numel() else noisy) @ self.projection
         contributions = self.projection.square().unflatten(0, (-1, self.filters)).sum(0)
         kept = shares[:, -1:] @ (contributions / contributions.sum(0))
         return means, torch.lerp(self.noise_variances, variances, kept)
+
+    def refine(
+        self, noise: Float[Tensor, "utterances filters"], heard: Ragged, expected: Float[Tensor, "frames filters"]
+    ) -> Float[Tensor, "utterances filters"]:
+        """Gauss-Newton steps to the noise that best turns the `expected` clean energies into those `heard`."""
+        for _ in range(_NEWTON_STEPS):
+            noisy, shares = _add_noise(expected[:, : self.filters], noise[heard.owners])
+            rest = 1 - shares
+            pull = rest / (shares.square() * _SPEECH_VARIANCE + rest.square() * self.filter_noise_variances)
+            slope, curvature = (heard.reduce("sum", pull * each) for each in (heard.values - noisy, rest))
+            noise = noise + (slope / (curvature + _GUESS_PRECISION)).clamp(-1, 1)
+        return noise
+
+
+def _add_noise(clean: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """y and G."""
+    above = clean / _SOFTNESS - noise / _SOFTNESS
+    return noise.add(softplus(above), alpha=_SOFTNESS), above.sigmoid()

@@ -9,8 +9,8 @@ from torch.nn.functional import softplus
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import quiet_levels
-from sbhmm.functional import stream_log_likelihoods
-from sbhmm.models import Graph, Scoring, SpeakerModel
+from sbhmm.functional import stream_log_likelihoods, viterbi
+from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
 from sbhmm.ragged import Ragged
 
 # A filter that never comes within this of the utterance's loudest has been cut off. In nats of energy: 69 dB.
@@ -36,6 +36,7 @@ class Listener:
         self.compensation = model.compensation if scoring.compensation else None
         rows = model.seeds.rows(torch.tensor([0]), graph)
         self.seed, self.spectra = model.seeds.mixtures(rows), model.seeds.spectra[rows]
+        self.topology = graph.topology(model.seeds.stay_logits[rows].mean(-1, keepdim=True))
 
     def __call__(self, speech: Speech) -> tuple[Speech, list[Hypothesis]]:
         """The speech to score. Then the noise that it seems to hold and, if that is in doubt, no noise."""
@@ -43,25 +44,44 @@ class Listener:
         speech = speech.stretched(int(self.graph.fewest_frames))
         noises: list[Tensor | None] = [None]
         if self.compensation:
-            energies = speech.log_energies
-            peaks = energies.reduce("amax", energies.values.detach())
-            loudest = peaks.amax(1, keepdim=True)
-            missing = _cut_off(peaks < loudest - _MISSING_DEPTH)
-            if missing.any():
-                # A constant, deafening noise in a filter makes every model and every frame the same there.
-                noises = [(loudest + _DEAFENING).where(missing, loudest - _INAUDIBLE)]
-                drowned = noises[0][energies.owners].where(missing[energies.owners], energies.values)
-                speech = self.model.front_end.from_energies(Ragged(drowned, energies.lengths))
-            noises = [quiet_levels(speech.log_energies), *noises][: 1 if self.scoring.quiet_handicap is None else 2]
-        return speech, [Hypothesis(noise, self._best_fit(speech.features, noise)) for noise in noises]
+            speech, drowning = self._with_missing_bands_drowned(speech)
+            noises = [self._noise(speech, self.compensation), drowning][
+                : 1 if self.scoring.quiet_handicap is None else 2
+            ]
+        frames = speech.features
+        return speech, [
+            Hypothesis(each, self._fits(frames, each).amax(-1)[frames.owners, :, frames.times]) for each in noises
+        ]
 
-    def _best_fit(self, features: Ragged, noise: Tensor | None) -> Float[Tensor, "frames streams"]:
+    def _with_missing_bands_drowned(self, speech: Speech) -> tuple[Speech, Tensor | None]:
+        """A constant, deafening noise in a filter makes every model and every frame the same there."""
+        energies = speech.log_energies
+        peaks = energies.reduce("amax", energies.values.detach())
+        loudest = peaks.amax(1, keepdim=True)
+        missing = _cut_off(peaks < loudest - _MISSING_DEPTH)
+        if not missing.any():
+            return speech, None
+        noise = (loudest + _DEAFENING).where(missing, loudest - _INAUDIBLE)
+        drowned = noise[energies.owners].where(missing[energies.owners], energies.values)
+        return self.model.front_end.from_energies(Ragged(drowned, energies.lengths)), noise
+
+    @torch.no_grad()
+    def _noise(self, speech: Speech, compensation: NoiseCompensation) -> Float[Tensor, "utterances filters"]:
+        """Guess it from the quietest frames, align the seed in that noise, and fit it to what the path leaves."""
+        frames, guess = speech.features, quiet_levels(speech.log_energies)
+        exponents = guess.new_tensor([stream.exponent for stream in self.model.description.features.streams])
+        emissions = torch.einsum("usfn,s->ufn", self._fits(frames, guess), exponents)
+        transitions, initial, final = (part[0, 0] for part in self.topology)
+        path = viterbi(emissions, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
+        expected = (self.seed.log_weights.mT.exp() * self.spectra).sum(-2)[0, path]
+        return compensation.refine(guess, speech.log_energies, expected)
+
+    def _fits(self, features: Ragged, noise: Tensor | None) -> Float[Tensor, "utterances streams frames nodes"]:
         seed = self.seed
-        if self.compensation is None or noise is None:
-            return stream_log_likelihoods(features.values, seed)[0].amax(-1).T
-        means, variances = self.compensation(self.spectra, seed.variances, noise)
-        fits = stream_log_likelihoods(features.pad(), seed._replace(means=means[:, 0], variances=variances[:, 0]))
-        return fits.amax(-1)[features.owners, :, features.times]
+        if self.compensation and noise is not None:
+            means, variances = self.compensation(self.spectra, seed.variances, noise)
+            seed = seed._replace(means=means[:, 0], variances=variances[:, 0])
+        return stream_log_likelihoods(features.pad(), seed)
 
     def reliability(self, speech: Speech, heard: Hypothesis) -> Ragged:
         """Cues to each frame's worth in each stream, scaled to about ±1."""

@@ -22,6 +22,8 @@ from sbhmm.scoring.recombination import Recombination
 
 # Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times nodes.
 _BATCH_NUMBERS, _BATCH_CELLS = 4_000_000, 200_000
+# A noise is beyond doubt where it betters the seed's fit by this many nats for each coefficient of each frame.
+_EVIDENT_NOISE = 0.075
 
 
 class _Totals(NamedTuple):
@@ -35,6 +37,12 @@ class _Totals(NamedTuple):
     def of(cls, trials: TrialScores, competing: TrialScores) -> "_Totals":
         best, along_path = competing
         return cls(trials.best_path, best, best if along_path is None else along_path)
+
+    def or_better(self, others: "_Totals", handicaps: Tensor) -> "_Totals":
+        """Each speaker takes the totals by which they beat the seed, who is last, by more."""
+        shifts = self.own[..., -1:] - others.own[..., -1:] - handicaps
+        wins = others.own + shifts > self.own
+        return _Totals(*((theirs + shifts).where(wins, ours) for ours, theirs in zip(self, others, strict=True)))
 
 
 _Decode = Callable[[Decoder, Speech, Tensor], _Totals]
@@ -124,14 +132,19 @@ class Scorer:
         weights, lengths = self._equal, speech.lengths[:, None]
         if self._learned and self._learned.kind == "network":
             weights = self._learned.for_frames(self._listener.reliability(speech, hypotheses[0]))
-        found, *others = (decode(self._adapted(self._listener, each), speech, weights) for each in hypotheses)
+        noisy, *others = hypotheses
+        found = decode(self._adapted(self._listener, noisy), speech, weights)
         for quiet in others:
-            # Each speaker takes the hypothesis under which they beat the seed by more.
-            handicap = (self.scoring.quiet_handicap or 0) * lengths
-            seeds = found.own[..., -1:] - quiet.own[..., -1:] - handicap
-            wins = quiet.own + seeds > found.own
-            found = _Totals(*((theirs + seeds).where(wins, ours) for ours, theirs in zip(found, quiet, strict=True)))
+            if (handicaps := self._handicaps(speech, noisy, quiet)).isfinite().any():
+                found = found.or_better(decode(self._adapted(self._listener, quiet), speech, weights), handicaps)
         return self._normalised(found) / lengths
+
+    def _handicaps(self, speech: Speech, noisy: Hypothesis, quiet: Hypothesis) -> Float[Tensor, "utterances 1"]:
+        """Infinite where the noise is beyond doubt."""
+        exponents = self._decoder.exponents
+        coefficients = speech.lengths * (exponents * torch.tensor(self._decoder.mixtures.stream_sizes)).sum()
+        gains = speech.features.reduce("sum", ((noisy.best_fit - quiet.best_fit) * exponents).sum(1)) / coefficients
+        return (coefficients * (self.scoring.quiet_handicap or 0)).where(gains < _EVIDENT_NOISE, torch.inf)[:, None]
 
     def _adapted(self, listener: Listener, heard: Hypothesis) -> Decoder:
         mixtures, floor = self._decoder.mixtures, self.scoring.floor

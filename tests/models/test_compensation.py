@@ -5,6 +5,7 @@ from torch.testing import assert_close
 from sbhmm.cli.recipes import load_recipe
 from sbhmm.features import FrontEnd
 from sbhmm.models import NoiseCompensation
+from sbhmm.ragged import Ragged
 
 FILTERS = 40
 
@@ -38,8 +39,17 @@ def test_no_noise_changes_nothing_and_deafening_noise_leaves_only_itself(front_e
 def test_means_move_to_those_of_simulated_noisy_speech(front_end, compensation):
     (spectra, variances), noise = gaussians(front_end), torch.randn(1, FILTERS)
     speech = spectra[..., :FILTERS] + 2**0.5 * torch.randn(4000, 1, 1, 1, FILTERS)
-    noises = noise + 0.5 * torch.randn(4000, 1, 1, 1, FILTERS)
+    noises = noise + compensation.filter_noise_variances.sqrt() * torch.randn(4000, 1, 1, 1, FILTERS)
     spectra[..., FILTERS:] = 0
     truth = front_end.cepstra(torch.cat([speech.logaddexp(noises).mean(0), spectra[..., FILTERS:]], -1))
     moved = compensation(spectra, variances, noise)[0][0]
     assert (moved - truth).norm() < 0.1 * (front_end.cepstra(spectra) - truth).norm()
+
+
+def test_a_noise_that_never_shows_alone_is_found_from_what_it_adds(compensation):
+    expected, noise = 2 * torch.randn(600, FILTERS), torch.randn(2, FILTERS)
+    heard = (expected + torch.randn(600, FILTERS)).logaddexp(
+        noise.repeat_interleave(300, 0) + 0.5 * torch.randn(600, 1)
+    )
+    found = compensation.refine(noise - 1.5, Ragged(heard, torch.tensor([300, 300])), expected)
+    assert (found - noise).abs().mean() < 0.4
