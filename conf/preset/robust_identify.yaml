@@ -1,12 +1,20 @@
 # @package _global_
-# One HMM for all speech, whose states may come in any order, so that no text is needed.
+# One state for all speech, so that no text is needed.
+features:
+  frame_ms: 32
+
+bands:
+  beta: [1, 8]
+
 training:
-  ergodic: true
-  states: 64
-  seed_kmeans: 8
+  states: 1
+  mixtures: 128
+  seed_kmeans: 9
+  seed_baum_welch: 1
   kmeans: 0
   baum_welch: 1
 
 scoring:
+  floor: 0.2
   normalisation: raw
   seed_share: 0

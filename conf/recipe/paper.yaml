@@ -32,7 +32,6 @@ bands:
 training:
   states: 4
   frames_per_state: 4
-  ergodic: false
   mixtures: 2
   covariance: diagonal # or full
   collective: true # or false, for band by band

@@ -10,10 +10,10 @@ from torch import Tensor
 from sbhmm.models import Bank, Graph
 from sbhmm.ragged import Ragged
 
-# Frames times nodes in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
-_BATCH_CELLS = 128_000
-# The recursion takes as long for one take as for this many, so long takes may overrun the budget to fill its lanes.
-_LANES = 16
+# Frames times Gaussians in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
+_BATCH_CELLS = 400_000
+# What a frame's features count for.
+_FEATURE_CELLS = 16
 
 
 class Takes(NamedTuple):
@@ -44,7 +44,7 @@ def batch_takes(
     lengths = features.lengths.maximum(fewest)
 
     batches = []
-    for members in map(torch.tensor, _similar_sizes(nodes.tolist(), lengths.tolist())):
+    for members in map(torch.tensor, _similar_sizes(nodes.tolist(), lengths.tolist(), bank.means.shape[1])):
         present, places = kinds[members].unique(return_inverse=True)
         graph = Graph(*(part[places] for part in Graph.stack([distinct[kind] for kind in present.tolist()])))
         stretched = lengths[members, None]
@@ -56,16 +56,16 @@ def batch_takes(
     return batches
 
 
-def _similar_sizes(nodes: list[int], lengths: list[int]) -> Iterator[list[int]]:
+def _similar_sizes(nodes: list[int], lengths: list[int], mixtures: int) -> Iterator[list[int]]:
     batch: list[int] = []
     longest = 0
     for index in sorted(range(len(nodes)), key=lambda index: (nodes[index], lengths[index])):
-        # A take costs its frames and its matrix of transitions.
-        longest = max(longest, lengths[index] + nodes[index])
-        budget = _BATCH_CELLS * (_LANES if len(batch) < _LANES else 1)
-        if batch and (len(batch) + 1) * longest * nodes[index] > budget:
+        longest = max(longest, lengths[index])
+        # A take costs its frames' Gaussians, its matrix of transitions and its features.
+        cells = nodes[index] * (longest * mixtures + nodes[index]) + _FEATURE_CELLS * longest
+        if batch and (len(batch) + 1) * cells > _BATCH_CELLS:
             yield batch
-            batch, longest = [], lengths[index] + nodes[index]
+            batch, longest = [], lengths[index]
         batch.append(index)
     if batch:
         yield batch

@@ -53,7 +53,8 @@ def gaussian_log_densities(
     constants = (means.square() * precisions + exponents * torch.log(2 * math.pi * variances)).sum(-1)
     ones = torch.ones_like(features[..., :1])
     terms = torch.cat([means * precisions, precisions / -2, constants[..., None] / -2], -1)
-    return torch.cat([features, features.square(), ones], -1) @ terms.mT
+    # With frames last in memory, sums and maxima over a few Gaussians run along whole rows.
+    return (terms @ torch.cat([features, features.square(), ones], -1).mT).mT
 
 
 def component_log_densities(
@@ -63,8 +64,9 @@ def component_log_densities(
     exponents = exponents or (1.0,) * len(mixtures.stream_sizes)
     if mixtures.couplings is None:
         by_dim = features.new_tensor(exponents).repeat_interleave(torch.tensor(mixtures.stream_sizes))
-        means, variances = mixtures.means.transpose(-3, -2), mixtures.variances.transpose(-3, -2)
-        return gaussian_log_densities(features.unsqueeze(-3), means, variances, by_dim)
+        means, variances = (each.transpose(-3, -2).flatten(-3, -2) for each in mixtures[:2])
+        densities = gaussian_log_densities(features, means, variances, by_dim)
+        return densities.unflatten(-1, (mixtures.means.shape[-2], -1)).transpose(-3, -2)
     streams = enumerate(zip(stream_dims(mixtures.stream_sizes), exponents, strict=True))
     parts = [weight * _coupled(features[..., dims], mixtures.stream(index)) for index, (dims, weight) in streams]
     return sum(parts[1:], parts[0])

@@ -124,7 +124,11 @@ class TrialScorer:
         def padded(terms: Tensor) -> Float[Tensor, "utterances 1 streams frames 1"]:
             return features.pad(terms.expand(len(features.values), -1)).mT[:, None, :, :, None]
 
-        likelihoods = stream_log_likelihoods(features.pad()[:, None], self._mixtures)
+        # As so many more states, the speakers share one matrix product and need no copy of the features each.
+        means, variances, log_weights, sizes, couplings = self._mixtures
+        gaussians = means.flatten(-4, -3), variances.flatten(-4, -3), log_weights.flatten(0, 1)
+        states = Mixtures(*gaussians, sizes, None if couplings is None else couplings.flatten(0, 1))
+        likelihoods = stream_log_likelihoods(features.pad(), states).unflatten(-1, (speakers, -1)).movedim(-2, 1)
         evidence = (likelihoods.maximum(padded(floors)) + padded(offsets)) * self._gains.mT[:, :, None]
         weighted = (evidence * padded(each * bands) for each in exponents)
         aligning, *measuring = (each.sum(2, keepdim=True) if bands == 1 else each for each in weighted)

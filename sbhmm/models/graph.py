@@ -63,12 +63,6 @@ class Graph(NamedTuple):
         return once._replace(moves=_log_shares(once.moves.isfinite() | once.ends[:, None] & once.starts))
 
     @classmethod
-    def ergodic(cls, states: int) -> "Graph":
-        """The first unit's states in any order, for speech whose words are unknown."""
-        loop = cls.loop(range(states), [1] * states)
-        return loop._replace(units=loop.positions, positions=loop.units)
-
-    @classmethod
     def stack(cls, graphs: Sequence["Graph"]) -> "Graph":
         """Smaller graphs are padded with nodes that no path reaches."""
         count, size = len(graphs), max(len(graph.units) for graph in graphs)

@@ -30,10 +30,9 @@ class Origin:
 
 @dataclass(frozen=True)
 class Description:
-    """A model, less its tensors. The units are words for verification, and phone classes for identification.
+    """A model, less its tensors. The units are words for verification, and classes of sound for identification.
 
-    An `ergodic` model has one unit for all speech. `band_errors` has each word's cross-validated error rate in
-    each stream, if training measured them.
+    `band_errors` has each word's cross-validated error rate in each stream, if training measured them.
     """
 
     speakers: tuple[str, ...]
@@ -43,7 +42,6 @@ class Description:
     task: Task = "verify"
     phones: PhoneSet | None = None
     band_errors: tuple[tuple[float, ...], ...] | None = None
-    ergodic: bool = False
     weights: WeightKind | None = None
     origin: Origin = field(default_factory=Origin)
 
@@ -64,8 +62,6 @@ class SpeakerModel(nn.Module):
     def graph(self, phrase: str) -> Graph:
         """The phrase's word models, joined. Identification ignores the phrase, and allows any string of units."""
         state_counts = self.bank.state_counts.tolist()
-        if self.description.ergodic:
-            return Graph.ergodic(state_counts[0])
         if self.description.task == "identify":
             return Graph.loop(range(len(state_counts)), state_counts)
         words = phrase.split()

@@ -9,7 +9,7 @@ from torch.nn.functional import softplus
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import quiet_levels
-from sbhmm.functional import stream_log_likelihoods, viterbi
+from sbhmm.functional import Mixtures, component_log_densities, stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
 from sbhmm.ragged import Ragged
 
@@ -48,10 +48,7 @@ class Listener:
             noises = [self._noise(speech, self.compensation), drowning][
                 : 1 if self.scoring.quiet_handicap is None else 2
             ]
-        frames = speech.features
-        return speech, [
-            Hypothesis(each, self._fits(frames, each).amax(-1)[frames.owners, :, frames.times]) for each in noises
-        ]
+        return speech, [self._hypothesis(speech.features, noise) for noise in noises]
 
     def _with_missing_bands_drowned(self, speech: Speech) -> tuple[Speech, Tensor | None]:
         """A constant, deafening noise in a filter makes every model and every frame the same there."""
@@ -69,19 +66,25 @@ class Listener:
     def _noise(self, speech: Speech, compensation: NoiseCompensation) -> Float[Tensor, "utterances filters"]:
         """Guess it from the quietest frames, align the seed in that noise, and fit it to what the path leaves."""
         frames, guess = speech.features, quiet_levels(speech.log_energies)
-        exponents = guess.new_tensor([stream.exponent for stream in self.model.description.features.streams])
-        emissions = torch.einsum("usfn,s->ufn", self._fits(frames, guess), exponents)
+        seed = self._seed_in(guess)
+        exponents = tuple(stream.training_exponent for stream in self.model.description.features.streams)
+        emissions, components = (
+            component_log_densities(frames.pad(), seed, exponents) + seed.log_weights.transpose(1, 3)
+        ).max(1)
         transitions, initial, final = (part[0, 0] for part in self.topology)
         path = viterbi(emissions, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
-        expected = (self.seed.log_weights.mT.exp() * self.spectra).sum(-2)[0, path]
+        expected = self.spectra[0, path, components[frames.owners, frames.times, path]]
         return compensation.refine(guess, speech.log_energies, expected)
 
-    def _fits(self, features: Ragged, noise: Tensor | None) -> Float[Tensor, "utterances streams frames nodes"]:
-        seed = self.seed
-        if self.compensation and noise is not None:
-            means, variances = self.compensation(self.spectra, seed.variances, noise)
-            seed = seed._replace(means=means[:, 0], variances=variances[:, 0])
-        return stream_log_likelihoods(features.pad(), seed)
+    def _hypothesis(self, frames: Ragged, noise: Tensor | None) -> Hypothesis:
+        fits = stream_log_likelihoods(frames.pad(), self._seed_in(noise))
+        return Hypothesis(noise, fits.amax(-1)[frames.owners, :, frames.times])
+
+    def _seed_in(self, noise: Tensor | None) -> Mixtures:
+        if self.compensation is None or noise is None:
+            return self.seed
+        means, variances = self.compensation(self.spectra, self.seed.variances, noise)
+        return self.seed._replace(means=means[:, 0], variances=variances[:, 0])
 
     def reliability(self, speech: Speech, heard: Hypothesis) -> Ragged:
         """Cues to each frame's worth in each stream, scaled to about ±1."""

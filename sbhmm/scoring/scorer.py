@@ -20,7 +20,7 @@ from sbhmm.scoring.decoder import Decoder
 from sbhmm.scoring.listening import Hypothesis, Listener
 from sbhmm.scoring.recombination import Recombination
 
-# Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times nodes.
+# Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times the seed's.
 _BATCH_NUMBERS, _BATCH_CELLS = 4_000_000, 200_000
 # A noise is beyond doubt where it betters the seed's fit by this many nats for each coefficient of each frame.
 _EVIDENT_NOISE = 0.075
@@ -119,7 +119,7 @@ class Scorer:
             scores = torch.full((*shape, len(usable), len(self.speakers)), -torch.inf, dtype=torch.float64)
             places = torch.from_numpy(usable.nonzero()[0])
             # Each utterance costs its Gaussians, as if they were so many more frames.
-            budget = _BATCH_CELLS // len(self.graph.units)
+            budget = max(_BATCH_CELLS // self._decoder.mixtures.means.shape[1:3].numel(), 1)
             least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
             for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget):
                 scores[..., places[batch], :] = self._score(decode, speech.select(places[batch]))

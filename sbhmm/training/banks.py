@@ -34,10 +34,8 @@ class Examples:
         features, takes, speakers = self.features.select(indices), self.takes[indices], self.speakers[indices]
         return replace(self, features=features, transcripts=transcripts, takes=takes, speakers=speakers)
 
-    def graphs(self, description: Description) -> list[Graph]:
+    def graphs(self) -> list[Graph]:
         state_counts = self.state_counts.tolist()
-        if description.ergodic:
-            return [Graph.ergodic(state_counts[0])] * len(self.transcripts)
         chains = {units: Graph.chain(units, state_counts) for units in set(self.transcripts)}
         return [chains[units] for units in self.transcripts]
 
@@ -69,7 +67,7 @@ def flat_start(estimator: CollectiveReestimation, features: Ragged, chains: Sequ
 
 def train_banks(description: Description, examples: Examples, recipe: Recipe, monitor: Monitor) -> SpeakerModel:
     exponents, training = [stream.training_exponent for stream in description.features.streams], recipe.training
-    generator, graphs = torch.Generator().manual_seed(recipe.seed), examples.graphs(description)
+    generator, graphs = torch.Generator().manual_seed(recipe.seed), examples.graphs()
     sizes, everybody = description.features.stream_sizes, torch.ones(1, len(description.units), dtype=torch.bool)
     layout = (
         sizes,
@@ -78,10 +76,7 @@ def train_banks(description: Description, examples: Examples, recipe: Recipe, mo
         examples.features.values.shape[1] - sum(sizes),
     )
     single = Bank(everybody, examples.state_counts, 1, *layout)
-    if description.ergodic:
-        _start_at_random_frames(single, examples.features.values, generator)
-    else:
-        flat_start(CollectiveReestimation(single, exponents, training.variance_floor), examples.features, graphs)
+    flat_start(CollectiveReestimation(single, exponents, training.variance_floor), examples.features, graphs)
     seeds = split_gaussians(single, training.mixtures, generator)
     estimator = CollectiveReestimation(seeds, exponents, training.variance_floor)
     passes = schedule(training.seed_kmeans, training.seed_baum_welch)
@@ -94,19 +89,10 @@ def train_banks(description: Description, examples: Examples, recipe: Recipe, mo
         estimator = CollectiveAdaptation(bank, seeds, exponents, training.variance_floor, *relevance)
     else:
         estimator = CollectiveReestimation(bank, exponents, training.variance_floor)
-    batches = batch_takes(bank, examples.features, examples.graphs(description), examples.speakers)
+    batches = batch_takes(bank, examples.features, examples.graphs(), examples.speakers)
     monitor.fit("speakers", estimator, schedule(training.kmeans, training.baum_welch), batches)
 
     model = SpeakerModel(description, seeds, bank)
     if model.compensation:
         model.compensation.measure_noise(model.front_end)
     return model
-
-
-@torch.no_grad()
-def _start_at_random_frames(bank: Bank, frames: Tensor, generator: torch.Generator) -> None:
-    dims = bank.means.shape[-1]
-    chosen = frames[torch.randperm(len(frames), generator=generator)[torch.arange(len(bank.means)) % len(frames)], None]
-    bank.means.copy_(chosen[..., :dims])
-    bank.spectra.copy_(chosen[..., dims:])
-    bank.log_variances.copy_(frames[:, :dims].var(0).clamp(min=1e-8).log())

@@ -31,9 +31,9 @@ class PhoneClasses(NamedTuple):
 def find_phone_classes(data: TrainingSet, recipe: Recipe, monitor: Monitor = Monitor()) -> PhoneClasses:
     """Align each take's text with phone HMMs trained here. A take with no text is decoded freely.
 
-    An ergodic model has no classes to find: each take is one stretch of speech.
+    With no vowel classes there is nothing to find: each take is one stretch of speech.
     """
-    if recipe.training.ergodic:
+    if not recipe.vowels:
         frames = data.speech.features
         return PhoneClasses(("speech",), Segmentation(torch.zeros_like(frames.times), frames.last_steps))
     phone_set = phones_of(data.takes, recipe)
@@ -52,9 +52,7 @@ def train_identifier(
     segments, units, takes = classes.segmentation.cut(training_features(data, recipe))
     state_counts = torch.tensor([recipe.training.states] * len(classes.names))
     examples = Examples(segments, [(unit,) for unit in units.tolist()], takes, data.spoken_by()[takes], state_counts)
-    description = Description(
-        data.speakers, classes.names, data.settings, recipe.scoring, "identify", ergodic=recipe.training.ergodic
-    )
+    description = Description(data.speakers, classes.names, data.settings, recipe.scoring, "identify")
     model = train_banks(description, examples, recipe, monitor)
     if recipe.scoring.weighting == "learned":
         learn_weights(model, data, examples, recipe, monitor)

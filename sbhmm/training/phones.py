@@ -22,7 +22,7 @@ _MIXTURE_PASSES = schedule(kmeans=3, baum_welch=0)
 
 def needs_phones(recipe: Recipe) -> bool:
     if recipe.task == "identify":
-        return not recipe.training.ergodic
+        return bool(recipe.vowels)
     return recipe.scoring.merge == "phoneme" or bool(recipe.lexicon)
 
 

@@ -13,15 +13,14 @@ from sbhmm.models import Scoring, Task, WeightKind
 class Training:
     """The size of a unit's HMM, and the passes of each kind that train the seeds and then the speakers.
 
-    With `states=None`, a word has a state for each `frames_per_state` of its usual length. An `ergodic` identifier
-    has one HMM for all speech, and needs no text. A `relevance` above 0 makes the speakers' estimates MAP ones.
+    With `states=None`, a word has a state for each `frames_per_state` of its usual length.
+    A `relevance` above 0 makes the speakers' estimates MAP ones.
     `collective_seeds` keeps the states of bands that train apart in step, which merging their scores relies on.
     `folds` is for all that is chosen or learned on held-out enrolment takes.
     """
 
     states: int | None = 4
     frames_per_state: float = 4
-    ergodic: bool = False
     mixtures: int = 2
     covariance: Literal["diagonal", "full"] = "diagonal"
     collective: bool = True
@@ -68,7 +67,10 @@ class Learning:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`lexicon` names a file, or else the digits' pronunciations serve. `vowels` has each vowel class's phones."""
+    """`lexicon` names a file, or else the digits' pronunciations serve.
+
+    `vowels` has the phones of each class that an identifier models apart. With none, it needs no text.
+    """
 
     task: Task = "verify"
     recipe: str = "paper"
@@ -84,7 +86,7 @@ class Recipe:
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
         identifying, training = self.task == "identify", self.training
-        by_band = identifying and self.scoring.merge == "none" and not (training.collective or training.ergodic)
+        by_band = identifying and self.scoring.merge == "none" and not training.collective
         require(by_band or not self.bands.search, "bands=search needs task=identify and recipe=paper")
         settings = self.feature_settings()
         self.scoring.require_suitable(self.task, len(settings.streams))
@@ -94,7 +96,6 @@ class Recipe:
             training.collective or len(self.bands.systems) == 1,
             f"training.collective=false can't go with bands={self.bands.name}: MSBSA is trained collectively",
         )
-        require(identifying or not training.ergodic, "training.ergodic=true can't go with task=verify")
         require(training.states or not identifying, "task=identify needs a number for training.states")
         for option, clashes in {
             "features.kind=lpcc": self.features.kind == "lpcc",

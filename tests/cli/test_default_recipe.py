@@ -65,7 +65,6 @@ def test_the_same_seed_gives_the_same_bytes(train):
         ("training.collective=false bands=sb_4", "noise compensation"),
         ("training.covariance=full", "recipe=paper"),
         ("task=identify bands=search", "recipe=paper"),
-        ("training.ergodic=true", "task=verify"),
         ("weights=band resume=absent.ckpt", "absent.ckpt: no such checkpoint"),
         ("weights=equal resume=absent.ckpt", "weights="),
     ],

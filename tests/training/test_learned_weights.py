@@ -43,7 +43,7 @@ def rehearsed(monkeypatch):
     "options", ["weights=band", "weights=state", "weights=speaker", "weights=network", "weights=network task=identify"]
 )
 def test_each_kind_lowers_the_loss_and_survives_the_model_file(options, rehearsed, tmp_path):
-    chosen = recipe(*options.split(), *["training.states=8"] * ("identify" in options))
+    chosen = recipe(*options.split(), *["training.mixtures=8"] * ("identify" in options))
     model = train(takes(), chosen)
 
     def loss():
