@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sbhmm.features import Analysis, Bands, Speech
-from sbhmm.models import Bank, Description, Scoring, SpeakerModel
+from sbhmm.models import Bank, Description, Scoring, SpeakerModel, Voice
 from sbhmm.ragged import Ragged
 from sbhmm.scoring import Scorer
 
@@ -40,7 +40,9 @@ class Job:
         for parameter in bank.requires_grad_(False).parameters():
             parameter.normal_(0, 0.5)
         names = tuple(map(str, range(shape.speakers)))
-        self.model = SpeakerModel(Description(names, ("word",), Analysis().resolve(Bands())), bank, bank)
+        self.model = SpeakerModel(
+            Description(tuple(map(Voice, names)), ("word",), Analysis().resolve(Bands())), bank, bank
+        )
         self.features = torch.randn(shape.utterances, shape.frames, DIMS)
         ragged = Ragged(self.features.flatten(0, 1), torch.full((shape.utterances,), shape.frames))
         self.speech = Speech(ragged, ragged)

@@ -1,6 +1,7 @@
 # @package _global_
 # Sivakumaran, Ariyaeeinia and Loomes: 8 kHz, MSBSA, 4S2m, merging at every frame, UCN.
 recipe: paper
+calibrate: false
 
 features:
   kind: mfcc # or mfbo, lpcc

@@ -2,6 +2,7 @@
 # The recipe for noise. It starts from the paper's, and docs/robust.md says what each change buys.
 defaults: [paper, _self_]
 recipe: robust
+calibrate: true
 
 features:
   rate: 16000

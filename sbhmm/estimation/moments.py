@@ -49,22 +49,11 @@ def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: t
     return Fit(means, variances, couplings)
 
 
-def adapt_gaussians(
-    moments: Tensor, seed_means: Tensor, seed_rows: Tensor, least: Tensor, relevance: tuple[float, float]
-) -> Fit:
-    """MAP estimates of diagonal Gaussians. The priors count for `relevance` frames: one for means, one for variances.
-
-    A mean is drawn towards its seed's. A variance is drawn towards that within speakers, pooled over all who share
-    the seed: the seed's own also holds what sets speakers apart.
-    """
+def adapt_means(moments: Tensor, prior_means: Tensor, relevance: float) -> tuple[Tensor, Tensor]:
+    """MAP means, whose priors count for `relevance` frames, and the sums of squared deviations from them."""
     counts, (sums, squares) = moments[..., :1], moments[..., 1:].chunk(2, -1)
-    means = (sums + relevance[0] * seed_means) / (counts + relevance[0])
-    scatter = squares - 2 * means * sums + counts * means.square()
-    pooled_counts, pooled_scatter = (
-        torch.zeros_like(each).index_add_(0, seed_rows, each) for each in (counts, scatter)
-    )
-    within = (pooled_scatter / pooled_counts.clamp(min=1e-30))[seed_rows].maximum(least)
-    return Fit(means, ((scatter + relevance[1] * within) / (counts + relevance[1])).maximum(least), None)
+    means = (sums + relevance * prior_means) / (counts + relevance)
+    return means, squares - 2 * means * sums + counts * means.square()
 
 
 def least_variances(pooled: Tensor, floor: float) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from sbhmm.estimation.moments import Fit, adapt_gaussians, fit_gaussians, least_variances, powers
+from sbhmm.estimation.moments import Fit, adapt_means, fit_gaussians, least_variances, powers
 from sbhmm.estimation.posteriors import Alignment, posteriors
 from sbhmm.estimation.takes import Takes
 from sbhmm.functional import component_log_densities, stream_dims
@@ -31,7 +31,7 @@ class _Band(nn.Module):
         self.dims = dims
         self.columns = slice(dims.start, dims.stop + spectrum_size)
         self.layout = (*stream_sizes, spectrum_size) if spectrum_size else stream_sizes, bank.couplings is not None
-        moments = torch.zeros_like(powers(_all_means(bank).detach()[..., self.columns], *self.layout))
+        moments = torch.zeros_like(powers(bank.all_means().detach()[..., self.columns], *self.layout))
         self.register_buffer("moments", moments, persistent=False)
         self.register_buffer("stays", moments.new_zeros(len(moments)), persistent=False)
 
@@ -106,34 +106,41 @@ class CollectiveReestimation(nn.Module):
 
 
 class CollectiveAdaptation(CollectiveReestimation):
-    """The same statistics, for MAP estimates: what a speaker's few takes don't settle stays near the `seeds`.
+    """The same statistics, for MAP estimates: what a speaker's few takes don't settle stays near where it started.
 
-    The seeds count for `relevance` frames in each mean, and `variance_relevance` in each variance. Transitions and
-    mixture weights are left alone.
+    The start counts for `relevance` frames in each mean, and `variance_relevance` in each variance. With
+    `pool_variances`, variances are drawn instead towards those within all the bank's speakers: a seed's own also
+    hold what sets speakers apart. Transitions and mixture weights are left alone.
     """
 
-    seed_means: Tensor
+    prior_means: Tensor
+    prior_variances: Tensor
 
     def __init__(
         self,
         bank: Bank,
-        seeds: Bank,
         exponents: Sequence[float] | None = None,
         variance_floor: float = 0.05,
         relevance: float = 4,
         variance_relevance: float = 30,
+        pool_variances: bool = True,
     ) -> None:
         super().__init__(bank, exponents, variance_floor)
-        self.relevance = relevance, variance_relevance
-        self.register_buffer("seed_means", _all_means(seeds).detach()[bank.seed_rows()], persistent=False)
+        self.relevance, self.pool_variances = (relevance, variance_relevance), pool_variances
+        variances = torch.cat([bank.log_variances.exp(), torch.ones_like(bank.spectra)], -1)
+        self.register_buffer("prior_means", bank.all_means().detach(), persistent=False)
+        self.register_buffer("prior_variances", variances.detach(), persistent=False)
 
     def _estimate(self, index: int, band: _Band, pooled: Tensor) -> None:
-        priors = self.seed_means[..., band.columns], self.bank.seed_rows(), least_variances(pooled, self.variance_floor)
-        self._set_gaussians(band, adapt_gaussians(band.moments, *priors, self.relevance), least_occupancy=0)
-
-
-def _all_means(bank: Bank) -> Tensor:
-    return torch.cat([bank.means, bank.spectra], -1)
+        means, scatter = adapt_means(band.moments, self.prior_means[..., band.columns], self.relevance[0])
+        counts, least = band.moments[..., :1], least_variances(pooled, self.variance_floor)
+        priors = self.prior_variances[..., band.columns]
+        if self.pool_variances:
+            rows = self.bank.seed_rows()
+            all_counts, all_scatter = (torch.zeros_like(each).index_add_(0, rows, each) for each in (counts, scatter))
+            priors = (all_scatter / all_counts.clamp(min=1e-30))[rows].maximum(least)
+        variances = (scatter + self.relevance[1] * priors) / (counts + self.relevance[1])
+        self._set_gaussians(band, Fit(means, variances.maximum(least), None), least_occupancy=0)
 
 
 def _update(parameter: Tensor, estimate: Tensor, known: Tensor) -> None:

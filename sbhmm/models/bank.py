@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from sbhmm.functional import Mixtures
@@ -47,8 +47,9 @@ class Bank(nn.Module):
         self.mixture_logits = nn.Parameter(torch.zeros(rows, bands, mixtures))
         self.stay_logits = nn.Parameter(torch.zeros(rows, bands))
 
-    def speakers_with(self, graph: Graph) -> Int[Tensor, " speakers"]:
-        return self.enrolled[:, graph.units].all(1).nonzero()[:, 0]
+    def speakers_with(self, graph: Graph, among: Int[Tensor, " candidates"] | None = None) -> Int[Tensor, " speakers"]:
+        have = self.enrolled[:, graph.units].all(1)
+        return have.nonzero()[:, 0] if among is None else among[have[among]]
 
     def rows(self, speakers: Int[Tensor, " models"], graph: Graph) -> Int[Tensor, "models nodes"]:
         """Where each speaker's state for each node is."""
@@ -56,15 +57,43 @@ class Bank(nn.Module):
             raise ValueError("a speaker lacks a unit of the graph")
         return self.first_rows[speakers[:, None], graph.units] + graph.positions
 
+    def row_places(self) -> tuple[Int[Tensor, " rows"], Int[Tensor, " rows"], Int[Tensor, " rows"]]:
+        """Each row's speaker, its unit, and its position in the unit."""
+        pairs = self.enrolled.nonzero()
+        speakers, units = pairs.repeat_interleave(self.state_counts[pairs[:, 1]], 0).T
+        return speakers, units, torch.arange(len(units), device=units.device) - self.first_rows[speakers, units]
+
     def row_units(self) -> Int[Tensor, " rows"]:
-        units = self.enrolled.nonzero()[:, 1]
-        return units.repeat_interleave(self.state_counts[units])
+        return self.row_places()[1]
 
     def seed_rows(self) -> Int[Tensor, " rows"]:
         """Each row's counterpart in a bank of one speaker who has every unit."""
-        speakers, units = self.enrolled.nonzero().T
-        shifts = (self.state_counts.cumsum(0) - self.state_counts)[units] - self.first_rows[speakers, units]
-        return torch.arange(len(self.means), device=shifts.device) + shifts.repeat_interleave(self.state_counts[units])
+        _, units, positions = self.row_places()
+        return (self.state_counts.cumsum(0) - self.state_counts)[units] + positions
+
+    def blank(self, enrolled: Bool[Tensor, "speakers units"], state_counts: Int[Tensor, " units"]) -> "Bank":
+        """A bank of the same kind of states."""
+        layout = self.stream_sizes, self.collective, self.couplings is not None, self.spectra.shape[-1]
+        return Bank(enrolled, state_counts, self.means.shape[1], *layout).to(self.means)
+
+    def only(self, enrolled: Bool[Tensor, "speakers units"]) -> "Bank":
+        """A copy with just these units of these speakers."""
+        bank, (speakers, units, _) = self.blank(enrolled, self.state_counts), self.row_places()
+        bank.copy_rows(slice(None), self, enrolled[speakers, units])
+        return bank
+
+    def all_means(self, rows: Tensor | slice = slice(None)) -> Float[Tensor, "*rows mixtures columns"]:
+        """With any spectra in further columns."""
+        return torch.cat([self.means[rows], self.spectra[rows]], -1)
+
+    def set_gaussians(self, rows: Tensor | slice, all_means: Tensor, variances: Tensor) -> None:
+        dims = self.means.shape[-1]
+        self.means.data[rows], self.spectra.data[rows] = all_means[..., :dims], all_means[..., dims:]
+        self.log_variances.data[rows] = variances.log()
+
+    def copy_rows(self, rows: Tensor | slice, source: "Bank", source_rows: Tensor) -> None:
+        for name, parameter in self.named_parameters():
+            parameter.data[rows] = source.get_parameter(name).data[source_rows]
 
     def mixtures(self, rows: Int[Tensor, "*models states"]) -> Mixtures:
         log_weights = self.mixture_logits[rows].log_softmax(-1)

@@ -60,10 +60,9 @@ def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerM
         layout = stream_sizes, collective, full_covariance, tensors[f"{name}.spectra"].shape[-1]
         return Bank(enrolled, state_counts, means.shape[1], *layout).to(means.dtype)
 
-    layout, phone_set = (len(description.units), description.features.stream_sizes), description.phones
+    sizes, phone_set, units = description.features.stream_sizes, description.phones, len(description.units)
     phones = blank("phones", 1, len(phone_set.units), (phone_set.cepstra,)) if phone_set else None
-    model = SpeakerModel(
-        description, blank("seeds", 1, *layout), blank("bank", len(description.speakers), *layout), phones
-    )
+    seeds = blank("seeds", 1, min(len(tensors["seeds.state_counts"]), units), sizes)
+    model = SpeakerModel(description, seeds, blank("bank", len(description.voices), units, sizes), phones)
     model.load_state_dict(tensors)
     return model

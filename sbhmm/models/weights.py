@@ -3,7 +3,7 @@
 from typing import Literal
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from sbhmm.ragged import Ragged
@@ -16,6 +16,9 @@ _HIDDEN_UNITS = 16
 
 class LearnedWeights(nn.Module):
     """A weight for each band, times one for each state, each speaker or each frame, as `kind` says. All start at 1."""
+
+    # The parameters that hold whatever the words and speakers are.
+    SHARED = ("band_logs", "hidden", "biases", "output")
 
     def __init__(self, kind: WeightKind, streams: int, states: int, speakers: int) -> None:
         super().__init__()
@@ -31,6 +34,17 @@ class LearnedWeights(nn.Module):
             self.hidden = nn.Parameter(start / RELIABILITY_CUES**0.5)
             self.biases = nn.Parameter(torch.zeros(streams, _HIDDEN_UNITS))
             self.output = nn.Parameter(torch.zeros(_HIDDEN_UNITS))
+
+    def take_from(
+        self, other: "LearnedWeights", places: Int[Tensor, " speakers"], kept_states: Bool[Tensor, " states"]
+    ) -> None:
+        """Its weights, with each of its speakers in a new place or, at -1, left out."""
+        for name, parameter in self.named_parameters():
+            theirs = other.get_parameter(name).data
+            if name == "speaker_logs":
+                parameter.data[places[places >= 0]] = theirs[places >= 0]
+            else:
+                parameter.data.copy_(theirs[kept_states] if name == "state_logs" else theirs)
 
     def for_states(
         self, seed_rows: Int[Tensor, " nodes"], speakers: Int[Tensor, " speakers"]

@@ -8,19 +8,28 @@ from sbhmm.functional import Mixtures, gaussian_log_densities
 
 
 def cohort_mean(
-    values: Float[Tensor, "*utterances speakers"], ranking: Float[Tensor, "*utterances speakers"], size: int
-) -> Float[Tensor, "*utterances speakers"]:
-    """For each claim, the mean of `values` over the `size` other speakers who rank highest, or all if fewer."""
+    values: Float[Tensor, "*utterances members"],
+    ranking: Float[Tensor, "*utterances members"],
+    size: int,
+    selves: Int[Tensor, " claims"] | None = None,
+) -> Float[Tensor, "*utterances claims"]:
+    """For each claim, the mean of `values` over the `size` other members who rank highest, or all if fewer.
+
+    `selves` has each claim's own place among the members, or -1 for none. Without it, the members are the claims.
+    """
     size = min(size, ranking.shape[-1] - 1)
     # A claim from among the leaders is judged against the rest of them and the runner-up.
     leaders = ranking.topk(size + 1).indices
     leading = values.gather(-1, leaders)
     without_each = leading.sum(-1, keepdim=True) - leading
-    return without_each[..., -1:].expand_as(values).scatter(-1, leaders, without_each) / size
+    means = without_each[..., -1:].expand(*values.shape[:-1], values.shape[-1] + 1).scatter(-1, leaders, without_each)
+    return means[..., slice(-1) if selves is None else selves] / size
 
 
-def closest_models(mixtures: Mixtures, exponents: Float[Tensor, " streams"], size: int) -> Int[Tensor, "speakers size"]:
-    """For each speaker, the others under whose model that speaker's frames expect the highest likelihood.
+def closest_models(
+    mixtures: Mixtures, exponents: Float[Tensor, " streams"], size: int, among: Int[Tensor, " members"] | None = None
+) -> Int[Tensor, "speakers size"]:
+    """For each speaker, the others, of any `among`, under whose model that speaker's frames expect the highest likelihood.
 
     States correspond, as all grew from one seed. Each counts as one diagonal Gaussian.
     """
@@ -38,4 +47,5 @@ def closest_models(mixtures: Mixtures, exponents: Float[Tensor, " streams"], siz
         )
         expected = gaussian_log_densities(means, means, variances) - variances @ (0.5 / variances).T
         likelihoods += exponents[index] * expected
-    return likelihoods.fill_diagonal_(-torch.inf).topk(min(size, len(likelihoods) - 1)).indices
+    among = torch.arange(len(likelihoods)) if among is None else among
+    return among[likelihoods.fill_diagonal_(-torch.inf)[:, among].topk(min(size, len(among) - 1)).indices]

@@ -1,6 +1,6 @@
 """Scoring utterances of one phrase against everyone who enrolled it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -48,12 +48,25 @@ class _Totals(NamedTuple):
 _Decode = Callable[[Decoder, Speech, Tensor], _Totals]
 
 
-class Scorer:
-    """`speakers` indexes those, of any `among`, who have every word of the phrase. Only they are claimed, or compete.
+class Hearing(NamedTuple):
+    """Utterances as they were scored, the noise found in them, and log-likelihoods per frame: of the claims once
+    normalised, and of the claims, the cohort and the seed as they came."""
 
-    A model for identification ignores the phrase. No score depends on another utterance. The scorer keeps the
-    parameters as they were when it was made. A `differentiable` one is slower, and its scores carry gradients to
-    those parameters and to the speech: make a new one for each step.
+    speech: Speech
+    noise: Float[Tensor, "utterances filters"] | None
+    scores: Float[Tensor, "*streams utterances claims"]
+    own: Float[Tensor, "*streams utterances claims"]
+    cohort: Float[Tensor, "*streams utterances members"]
+    seed: Float[Tensor, "*streams utterances 1"]
+
+
+class Scorer:
+    """`speakers` and `cohort` index the voices that have every word of the phrase: those claimed, and their rivals.
+
+    They come from `claims` and `cohort` if given, and else from the enrolled and the model's cohort. A model for
+    identification ignores the phrase. No score depends on another utterance. The scorer keeps the parameters as they
+    were when it was made. A `differentiable` one is slower, and its scores carry gradients to those parameters and to
+    the speech: make a new one for each step.
     """
 
     def __init__(
@@ -61,19 +74,28 @@ class Scorer:
         model: SpeakerModel,
         phrase: str = "",
         scoring: Scoring | None = None,
-        among: Int[Tensor, " candidates"] | None = None,
+        claims: Int[Tensor, " candidates"] | None = None,
+        cohort: Int[Tensor, " rivals"] | None = None,
         differentiable: bool = False,
     ) -> None:
         self.model, self.phrase, self.scoring = model, normalise_text(phrase), scoring or model.description.scoring
         require_scorable(model, self.scoring)
         self.graph = model.graph(self.phrase)
-        self.speakers = model.bank.speakers_with(self.graph)
-        self.speakers = self.speakers if among is None else self.speakers[torch.isin(self.speakers, among)]
+        require(model.has_seeds(self.graph), f"{phrase!r} came with a newcomer, and has only calibrated scores")
+        enrolled = torch.arange(len(model.description.speakers))
+        self.speakers = model.bank.speakers_with(self.graph, enrolled if claims is None else claims)
+        self.cohort = model.bank.speakers_with(self.graph, model.cohort if cohort is None else cohort)
         require(len(self.speakers), f"nobody has enrolled every word of {phrase!r}")
         require(
-            len(self.speakers) > 1 or self.scoring.normalisation == "raw" or self.scoring.competitors == "independent",
+            len(self.cohort) > 1 or self.scoring.normalisation == "raw" or self.scoring.competitors == "independent",
             f"only one speaker has enrolled {phrase!r}, so it has no cohort: add one, or use scoring.normalisation=raw",
         )
+        # A voice never competes with itself, or with a newcomer of its name.
+        voices = model.description.voices
+        places = {voices[member].name: place for place, member in enumerate(self.cohort.tolist())}
+        self.selves = torch.tensor([places.get(voices[claim].name, -1) for claim in self.speakers.tolist()])
+        self._scored, columns = torch.cat([self.speakers, self.cohort]).unique(return_inverse=True)
+        self._claims, self._members = columns.split([len(self.speakers), len(self.cohort)])
         self._differentiable = differentiable
         with torch.set_grad_enabled(differentiable):
             self._gather_models()
@@ -83,10 +105,10 @@ class Scorer:
         exponents = torch.tensor(scoring.band_weights or [each.exponent for each in model.description.features.streams])
         exponents = exponents / exponents.sum() if scoring.band_weights else exponents
         self._equal = torch.ones(1, len(exponents))
-        rows, seed_rows = model.bank.rows(self.speakers, self.graph), model.seeds.rows(torch.tensor([0]), self.graph)
+        rows, seed_rows = model.bank.rows(self._scored, self.graph), model.seeds.rows(torch.tensor([0]), self.graph)
         mixtures, stay_logits = model.bank.mixtures(rows), model.bank.stay_logits[rows]
         if scoring.competitors == "target":
-            self._cohorts = closest_models(mixtures, exponents, scoring.cohort)
+            self._cohorts = closest_models(mixtures, exponents, scoring.cohort, self._members)[self._claims]
         self._listener = Listener(model, self.graph, scoring) if scoring.listens else None
         if self._listener or scoring.seed_share or scoring.competitors == "independent":
             # The seed is scored as one more speaker, the last.
@@ -94,7 +116,7 @@ class Scorer:
             stay_logits = torch.cat([stay_logits, model.seeds.stay_logits[seed_rows]])
             self._spectra = torch.cat([model.bank.spectra[rows], model.seeds.spectra[seed_rows]])
         self._learned = model.weights if scoring.weighting == "learned" else None
-        by_state = self._learned.for_states(seed_rows[0], self.speakers) if self._learned else None
+        by_state = self._learned.for_states(seed_rows[0], self._scored) if self._learned else None
         topology = self.graph.topology(stay_logits, scoring.must_finish)
         self._decoder = Decoder(mixtures, topology, exponents, by_state, differentiable=self._differentiable)
 
@@ -111,25 +133,38 @@ class Scorer:
         """As if each stream were the whole model: decoded and normalised on its own, and not weighted."""
         return self._for_each_batch(self._apart, speech, len(self._equal.T))
 
-    def _for_each_batch(self, decode: _Decode, speech: Speech, *shape: int) -> Tensor:
-        with torch.set_grad_enabled(self._differentiable):
-            usable = speech.lengths.numpy() >= self.frames_needed
-            if not self._listener and usable.all():
-                return self._score(decode, speech)
-            scores = torch.full((*shape, len(usable), len(self.speakers)), -torch.inf, dtype=torch.float64)
-            places = torch.from_numpy(usable.nonzero()[0])
-            # Each utterance costs its Gaussians, as if they were so many more frames.
-            budget = max(_BATCH_CELLS // self._decoder.mixtures.means.shape[1:3].numel(), 1)
-            least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
-            for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget):
-                scores[..., places[batch], :] = self._score(decode, speech.select(places[batch]))
-            return scores
+    def hearings(self, speech: Speech) -> Iterator[tuple[Int[Tensor, " places"], Hearing]]:
+        """All that scoring finds, for batches of the utterances that have enough frames."""
+        for places in self._batches(speech):
+            yield places, self._hear(self._recombined, speech.select(places))
 
-    def _score(self, decode: _Decode, speech: Speech) -> Tensor:
+    def _batches(self, speech: Speech) -> Iterator[Int[Tensor, " places"]]:
+        places = (speech.lengths >= self.frames_needed).nonzero()[:, 0]
+        # Each utterance costs its Gaussians, as if they were so many more frames.
+        budget = max(_BATCH_CELLS // self._decoder.mixtures.means.shape[1:3].numel(), 1)
+        least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
+        return (places[batch] for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget))
+
+    def _for_each_batch(self, decode: _Decode, speech: Speech, *shape: int) -> Tensor:
+        if not self._listener and (speech.lengths.numpy() >= self.frames_needed).all():
+            return self._hear(decode, speech).scores
+        scores = torch.full((*shape, len(speech.lengths), len(self.speakers)), -torch.inf, dtype=torch.float64)
+        for places in self._batches(speech):
+            scores[..., places, :] = self._hear(decode, speech.select(places)).scores
+        return scores
+
+    def _hear(self, decode: _Decode, speech: Speech) -> Hearing:
+        with torch.set_grad_enabled(self._differentiable):
+            speech, noise, totals = self._totals(decode, speech)
+            per_frame = totals.own / speech.lengths[:, None]
+            parts = (per_frame[..., columns] for columns in (self._claims, self._members, slice(-1, None)))
+            return Hearing(speech, noise, self._normalised(totals) / speech.lengths[:, None], *parts)
+
+    def _totals(self, decode: _Decode, speech: Speech) -> tuple[Speech, Tensor | None, _Totals]:
         if not self._listener:
-            return self._normalised(decode(self._decoder, speech, self._equal)) / speech.lengths[:, None]
+            return speech, None, decode(self._decoder, speech, self._equal)
         speech, hypotheses = self._listener(speech)
-        weights, lengths = self._equal, speech.lengths[:, None]
+        weights = self._equal
         if self._learned and self._learned.kind == "network":
             weights = self._learned.for_frames(self._listener.reliability(speech, hypotheses[0]))
         noisy, *others = hypotheses
@@ -137,7 +172,7 @@ class Scorer:
         for quiet in others:
             if (handicaps := self._handicaps(speech, noisy, quiet)).isfinite().any():
                 found = found.or_better(decode(self._adapted(self._listener, quiet), speech, weights), handicaps)
-        return self._normalised(found) / lengths
+        return speech, noisy.noise, found
 
     def _handicaps(self, speech: Speech, noisy: Hypothesis, quiet: Hypothesis) -> Float[Tensor, "utterances 1"]:
         """Infinite where the noise is beyond doubt."""
@@ -180,8 +215,8 @@ class Scorer:
         return _Totals(*map(torch.stack, zip(*streams, strict=True)))
 
     def _normalised(self, totals: _Totals) -> Tensor:
-        scoring, speakers = self.scoring, slice(len(self.speakers))
-        own, seed = totals.own[..., speakers], totals.as_competitor[..., -1:]
+        scoring, members = self.scoring, self._members
+        own, seed = totals.own[..., self._claims], totals.as_competitor[..., -1:]
         if scoring.normalisation == "raw":
             return own
         if scoring.competitors == "independent":
@@ -189,7 +224,9 @@ class Scorer:
         if scoring.competitors == "target":
             cohort = totals.as_competitor[..., self._cohorts].mean(-1)
         else:
-            cohort = cohort_mean(totals.as_competitor[..., speakers], totals.ranking[..., speakers], scoring.cohort)
+            cohort = cohort_mean(
+                totals.as_competitor[..., members], totals.ranking[..., members], scoring.cohort, self.selves
+            )
         return own - (cohort.lerp(seed, scoring.seed_share) if scoring.seed_share else cohort)
 
 

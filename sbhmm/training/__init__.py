@@ -2,7 +2,7 @@
 
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.pipeline import train
-from sbhmm.training.recipe import Learning, Recipe, Training
+from sbhmm.training.recipe import Learning, Recipe
 from sbhmm.training.reestimation import Reestimation
 
-__all__ = ["Learning", "Monitor", "Recipe", "Reestimation", "Training", "train"]
+__all__ = ["Learning", "Monitor", "Recipe", "Reestimation", "train"]

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from sbhmm.errors import require
+from sbhmm.estimation import Examples
 from sbhmm.metrics import DetectionCurve
 from sbhmm.models import Description
 from sbhmm.scoring import Scorer
-from sbhmm.training.banks import Examples, train_banks
+from sbhmm.training.banks import train_banks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
@@ -31,9 +32,9 @@ def band_errors(
         for index in (folds == fold).nonzero()[:, 0].tolist():
             held_out[data.takes[index].text].append(index)
         for text, indices in held_out.items():
-            if len(model.bank.speakers_with(model.graph(text))) < 2:
+            if len(model.bank.speakers_with(model.graph(text), model.cohort)) < 2:
                 continue
-            scorer = Scorer(model, text, scoring)
+            scorer = Scorer(model, text, scoring, claims=model.cohort)
             scores = scorer.by_stream(data.speech.select(indices))
             usable = scores.isfinite().all(0)
             is_target = examples.speakers[indices, None] == scorer.speakers

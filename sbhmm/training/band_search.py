@@ -53,7 +53,7 @@ def search_bands(
     frames_kept = ~held_out[data.speech.features.owners]
     recipe = replace(recipe, scoring=replace(recipe.scoring, band_weights=None))
     model = train_identifier(data.select((~held_out).nonzero()[:, 0]), classes.select(frames_kept), recipe, monitor)
-    scores = Scorer(model).by_stream(data.speech.select(held_out.nonzero()[:, 0]))
+    scores = Scorer(model, claims=model.cohort).by_stream(data.speech.select(held_out.nonzero()[:, 0]))
     usable = scores.isfinite().all(0).all(1)
     scores, speakers = scores[:, usable], data.spoken_by()[held_out][usable]
 

@@ -1,8 +1,9 @@
 """Training audio, checked and turned into features."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_low
 
 import torch
@@ -11,39 +12,64 @@ from torch import Tensor
 
 from sbhmm.data import Utterance, read_clips
 from sbhmm.errors import InputError, require, require_none
+from sbhmm.estimation.examples import frames_to_learn
 from sbhmm.features import FeatureSettings, FrontEnd, Speech, extract
 from sbhmm.features.extraction import read_in_chunks, shortfall
+from sbhmm.models import Description, Voice
+from sbhmm.training.recipe import Recipe
 
-# Less than this is a click, not a word.
-_FRAMES_PER_WORD = 3
+_MOST_COMPETITORS = 100
 _RATES_SAMPLED = 25
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`fingerprints` names each take under its audio's fingerprint."""
+    """`fingerprints` has that of each take's audio."""
 
     takes: Sequence[Utterance]
     speech: Speech
     settings: FeatureSettings
-    fingerprints: dict[str, str]
+    fingerprints: Sequence[str]
 
-    @property
+    @cached_property
     def speakers(self) -> tuple[str, ...]:
-        return tuple(sorted({take.speaker for take in self.takes if take.split == "enroll"}))
+        """Those who enrol, and then the background speakers who get models of their own."""
+        background = Counter(take.speaker for take in self.takes if take.speaker not in self._enrolled)
+        return (*sorted(self._enrolled), *sorted(name for name, _ in background.most_common(_MOST_COMPETITORS)))
+
+    @cached_property
+    def _enrolled(self) -> set[str]:
+        return {take.speaker for take in self.takes if take.split == "enroll"}
 
     def spoken_by(self) -> Int[Tensor, " takes"]:
-        """Each take's place in `speakers`, or -1 for a background take."""
-        numbers = {name: number for number, name in enumerate(self.speakers)}
-        return torch.tensor([numbers[take.speaker] if take.split == "enroll" else -1 for take in self.takes])
+        """Each take's place in `speakers`, or -1 if it only helps the seeds."""
+        places = {
+            (name, "enroll" if name in self._enrolled else "background"): place
+            for place, name in enumerate(self.speakers)
+        }
+        return torch.tensor([places.get((take.speaker, take.split), -1) for take in self.takes])
+
+    def describe(self, units: Sequence[str], recipe: Recipe) -> Description:
+        own = defaultdict(list)
+        for take, place, fingerprint in zip(self.takes, self.spoken_by().tolist(), self.fingerprints, strict=True):
+            own[place].append((take.text if recipe.task == "verify" else "", fingerprint))
+        # Calibration rehearses with the whole cohort, so the cohort's size must be bounded.
+        by_takes = sorted(range(len(self.speakers)), key=lambda place: -len(own[place]))
+        cohort = set(by_takes[: _MOST_COMPETITORS if recipe.calibrate else None])
+        voices = []
+        for place, name in enumerate(self.speakers):
+            phrases, fingerprints = (tuple(sorted(set(each))) for each in zip(*own[place], strict=True))
+            voices.append(Voice(name, name in self._enrolled, place in cohort, phrases, fingerprints=fingerprints))
+        return Description(tuple(voices), tuple(units), self.settings, recipe.scoring, recipe.task, recipe.training)
 
     def folds(self, count: int, by_text: bool) -> Int[Tensor, " takes"]:
-        """Deal out each speaker's enrolment takes, or those of each text. An only take, or a background one, is -1."""
-        groups = [(take.split, take.speaker, take.text if by_text else "") for take in self.takes]
-        sizes, dealt = Counter(groups), Counter[tuple[str, str, str]]()
+        """Deal out each speaker's takes, or those of each text. An only take, or one only for the seeds, is -1."""
+        spoken_by = self.spoken_by().tolist()
+        groups = [(place, take.text if by_text else "") for place, take in zip(spoken_by, self.takes, strict=True)]
+        sizes, dealt = Counter(groups), Counter[tuple[int, str]]()
         folds = []
         for group in groups:
-            folds.append(dealt[group] % count if group[0] == "enroll" and sizes[group] > 1 else -1)
+            folds.append(dealt[group] % count if group[0] >= 0 and sizes[group] > 1 else -1)
             dealt[group] += 1
         return torch.tensor(folds)
 
@@ -53,14 +79,14 @@ class TrainingSet:
         return by_text.where(by_text >= 0, self.folds(count, by_text=False))
 
     def select(self, indices: Int[Tensor, " chosen"]) -> "TrainingSet":
-        takes = [self.takes[index] for index in indices.tolist()]
-        return TrainingSet(takes, self.speech.select(indices), self.settings, self.fingerprints)
+        takes, fingerprints = ([each[index] for index in indices.tolist()] for each in (self.takes, self.fingerprints))
+        return TrainingSet(takes, self.speech.select(indices), self.settings, fingerprints)
 
 
 def training_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
     """The `enroll` and `background` rows, in an order that doesn't depend on the manifest's."""
     takes = sorted((each for each in utterances if each.split != "test"), key=lambda each: each.id)
-    require(any(each.split == "enroll" for each in takes), "the corpus has no enroll rows to train on")
+    require(takes, "the corpus has no enroll or background rows to train on")
     return takes
 
 
@@ -73,13 +99,13 @@ def usual_rate(takes: Sequence[Utterance]) -> int:
 
 
 def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> TrainingSet:
-    front_end, parts, fingerprints, problems = FrontEnd(settings), [], {}, []
+    front_end, parts, fingerprints, problems = FrontEnd(settings), [], [], []
     for places, clips in read_in_chunks(takes):
         parts.append(extract(front_end, clips))
         for place, clip, frames in zip(places, clips, parts[-1].lengths.tolist(), strict=True):
             take = takes[place]
-            if problem := shortfall(clip, frames, _FRAMES_PER_WORD * max(len(take.text.split()), 1)):
+            if problem := shortfall(clip, frames, frames_to_learn(take.text)):
                 problems.append(f"{take.source}: {problem}")
-            fingerprints[clip.fingerprint()] = str(take.source)
+            fingerprints.append(clip.fingerprint())
     require_none(problems)
     return TrainingSet(takes, Speech.join(parts), settings, fingerprints)

@@ -6,9 +6,11 @@ import torch
 from jaxtyping import Bool, Int
 from torch import Tensor
 
-from sbhmm.models import Description, SpeakerModel
+from sbhmm.estimation import Examples
+from sbhmm.models import SpeakerModel
 from sbhmm.scoring import Segmentation, align_phones
-from sbhmm.training.banks import Examples, train_banks, training_features
+from sbhmm.training.banks import train_banks, training_features
+from sbhmm.training.calibration import calibrate
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.learned_weights import learn_weights
 from sbhmm.training.monitor import Monitor
@@ -52,8 +54,9 @@ def train_identifier(
     segments, units, takes = classes.segmentation.cut(training_features(data, recipe))
     state_counts = torch.tensor([recipe.training.states] * len(classes.names))
     examples = Examples(segments, [(unit,) for unit in units.tolist()], takes, data.spoken_by()[takes], state_counts)
-    description = Description(data.speakers, classes.names, data.settings, recipe.scoring, "identify")
-    model = train_banks(description, examples, recipe, monitor)
+    model = train_banks(data.describe(classes.names, recipe), examples, recipe, monitor)
     if recipe.scoring.weighting == "learned":
         learn_weights(model, data, examples, recipe, monitor)
+    if recipe.calibrate:
+        calibrate(model, data, examples, recipe, monitor)
     return model

@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from sbhmm.errors import InputError, require
+from sbhmm.estimation import Examples
 from sbhmm.features import Stream
 from sbhmm.metrics import DetectionCurve
 from sbhmm.models import LearnedWeights, SpeakerModel
 from sbhmm.scoring import identification_loss, verification_loss
-from sbhmm.training.banks import Examples
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe

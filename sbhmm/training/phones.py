@@ -7,9 +7,8 @@ import torch
 
 from sbhmm.data import Utterance
 from sbhmm.errors import first_few, require
-from sbhmm.estimation import CollectiveReestimation, batch_takes, split_gaussians
+from sbhmm.estimation import CollectiveReestimation, batch_takes, flat_start, schedule, split_gaussians
 from sbhmm.models import Bank, PhoneSet
-from sbhmm.training.banks import flat_start, schedule
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe

@@ -1,7 +1,7 @@
 """From a corpus and a recipe to a model."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from sbhmm.data import Utterance
 from sbhmm.errors import first_few, require
@@ -16,7 +16,7 @@ from sbhmm.training.verification import train_verifier
 
 
 def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Monitor()) -> SpeakerModel:
-    """Train every speaker at once. `background` rows help only the seeds; `test` rows are not opened."""
+    """Train every speaker at once. `background` speakers compete but can't be claimed; `test` rows are not opened."""
     takes = training_takes(utterances)
     untranscribed = first_few([str(take.source) for take in takes if not take.text and recipe.task == "verify"])
     require(not untranscribed, f"{untranscribed}: no text, and verification needs the words spoken")
@@ -26,9 +26,8 @@ def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Mo
         recipe = replace(recipe, features=replace(recipe.features, rate=rate))
 
     data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
-    origin = Origin(
-        recipe.recipe, recipe.bands.name, {}, asdict(recipe.training) | {"seed": recipe.seed}, data.fingerprints
-    )
+    names = {fingerprint: str(take.source) for fingerprint, take in zip(data.fingerprints, takes, strict=True)}
+    origin = Origin(recipe.recipe, recipe.bands.name, {}, recipe.seed, names)
     if recipe.task == "verify":
         model = train_verifier(data, recipe, monitor)
     else:

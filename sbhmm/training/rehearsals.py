@@ -1,7 +1,7 @@
 """Trials to learn from, made of enrolment takes alone: held out from the models that score them, and in noise."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
@@ -10,11 +10,12 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from sbhmm.audio import NOISE_KINDS, Noise
+from sbhmm.audio import NOISE_KINDS, Clip, Noise
+from sbhmm.estimation import Examples
 from sbhmm.features import Speech, extract
 from sbhmm.models import Description, SpeakerModel
 from sbhmm.scoring import Scorer
-from sbhmm.training.banks import Examples, train_banks
+from sbhmm.training.banks import train_banks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
@@ -45,7 +46,7 @@ class Rehearsal:
         self, differentiable: bool
     ) -> tuple[Float[Tensor, "utterances claims"], Bool[Tensor, "utterances claims"]]:
         """And which of them are targets."""
-        scorer = Scorer(self.model, self.phrase, among=self.group, differentiable=differentiable)
+        scorer = Scorer(self.model, self.phrase, claims=self.group, cohort=self.group, differentiable=differentiable)
         usable = (self.speech.lengths >= scorer.frames_needed).nonzero()[:, 0]
         return scorer(self.speech.select(usable)), self.spoken_by[usable, None] == scorer.speakers
 
@@ -72,7 +73,7 @@ def rehearsals(
         batches = []
         for (phrase, number, validates), takes in alike.items():
             group = (groups == number).nonzero()[:, 0]
-            if torch.isin(model.bank.speakers_with(model.graph(phrase)), group).sum() > 1:
+            if len(model.bank.speakers_with(model.graph(phrase), group)) > 1:
                 parts = np.array_split(takes, -(-len(takes) // _GROUP_UTTERANCES))
                 batches += [(phrase, group, part.tolist(), validates) for part in parts]
         # A small corpus comes round again in other noises, and a large one is sampled.
@@ -82,11 +83,19 @@ def rehearsals(
             yield Rehearsal(model, phrase, group, _in_noise(model, data, takes, rng), speakers[takes], validates)
 
 
+def random_noise(
+    clip: Clip,
+    name: str,
+    rng: np.random.Generator,
+    snr_db: tuple[float, float] = _SNR_DB,
+    kinds: Sequence[str] = _NOISES,
+) -> Clip:
+    noise = Noise(str(rng.choice(kinds)), _NOISE_SEEDS + int(rng.integers(_NOISE_SEEDS)))
+    return noise.apply(clip, name, rng.uniform(*snr_db))
+
+
 def _in_noise(model: SpeakerModel, data: TrainingSet, takes: list[int], rng: np.random.Generator) -> Speech:
-    clips = []
-    for take in (data.takes[index] for index in takes):
-        noise = Noise(str(rng.choice(_NOISES)), _NOISE_SEEDS + int(rng.integers(_NOISE_SEEDS)))
-        clips.append(noise.apply(take.source.read(), take.id, rng.uniform(*_SNR_DB)))
+    clips = [random_noise(data.takes[index].source.read(), data.takes[index].id, rng) for index in takes]
     speech, settings = extract(model.front_end, clips), data.settings
     if model.description.task == "verify":
         return speech

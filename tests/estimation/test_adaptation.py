@@ -17,7 +17,7 @@ def adapt():
 
     def run(relevance, variance_relevance):
         bank = seeds.seed(torch.ones(3, 1, dtype=torch.bool))
-        estimator = CollectiveAdaptation(bank, seeds, None, 0, relevance, variance_relevance)
+        estimator = CollectiveAdaptation(bank, None, 0, relevance, variance_relevance)
         for batch in batch_takes(bank, Ragged.from_sequences(takes), [Graph.chain([0], [1])] * 2, torch.arange(2)):
             estimator(batch)
         estimator.step()

@@ -1,0 +1,43 @@
+"""From a trial's cues to log-likelihood ratios, and from a rate of false accepts to a threshold."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sbhmm.errors import require
+
+# Measurements of trials, by name. They broadcast together.
+Cues = Mapping[str, Tensor]
+Weights = dict[str, float]
+
+DEFAULT_FALSE_ACCEPT = 0.01
+LEAST_FALSE_ACCEPT, MOST_FALSE_ACCEPT = 1e-6, 0.5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`voice` weighs cues into the log-likelihood ratio of the claimed speaker against a stranger.
+
+    Each of `doubts` weighs them into the log odds of one way to be wrong, against the claim being true.
+    Strangers reached each of `thresholds` at the rate beside it, in rising order of rate.
+    """
+
+    voice: Weights
+    doubts: dict[str, Weights]
+    thresholds: tuple[tuple[float, float], ...]
+
+    def threshold(self, false_accept: float) -> float:
+        require(
+            LEAST_FALSE_ACCEPT <= false_accept <= MOST_FALSE_ACCEPT,
+            f"the false-accept rate must be from {LEAST_FALSE_ACCEPT:g} to {MOST_FALSE_ACCEPT}, not {false_accept:g}",
+        )
+        rates, thresholds = zip(*self.thresholds, strict=True)
+        return float(np.interp(math.log(false_accept), np.log(rates), thresholds))
+
+
+def weigh(weights: Weights, cues: Cues) -> Tensor:
+    return torch.as_tensor(sum(weight * cues[name] for name, weight in weights.items()))

@@ -1,0 +1,1 @@
+STRANGER, NOISE = "stranger", "noise"

@@ -1,0 +1,184 @@
+"""Trials to calibrate by: each of the cohort in turn is held out, to come back as a newcomer and as a stranger."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sbhmm.audio import Clip
+from sbhmm.estimation import Examples
+from sbhmm.features import Speech, extract
+from sbhmm.models import SpeakerModel, Voice
+from sbhmm.models.roster import without_words
+from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend, shared_units
+from sbhmm.scoring.cues import Witness
+from sbhmm.scoring.enrolment import Applicant, enrol
+from sbhmm.scoring.judge import NOISE, STRANGER
+from sbhmm.training.banks import train_banks
+from sbhmm.training.corpus import TrainingSet
+from sbhmm.training.monitor import Monitor
+from sbhmm.training.recipe import Recipe
+from sbhmm.training.rehearsals import random_noise
+
+TARGET = "target"
+# The ways to say the wrong thing. An unknown word is another word, with its own model out of reach.
+OTHER_WORD, UNKNOWN_WORD, BACKWARDS, HALF = "other word", "unknown word", "backwards", "half"
+
+# Over all folds: about how many true utterances are heard, and the most phrases and novel enrolments.
+_UTTERANCES, _PHRASES, _NOVEL_ENROLMENTS = 2400, 36, 120
+_MOST_COPIES, _CLEAN_SHARE = 4, 0.25
+_FEW_TAKES = (1, 2, 3, 3, 3)
+_DROWNED_DB = -40
+
+
+class Trials(NamedTuple):
+    """The cues of trials of one kind. Only some strangers' trials have those of the phrase."""
+
+    kind: str
+    cues: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class _Heard:
+    """Utterances, with the kind of each, who spoke it, and the unit to leave unknown or -1."""
+
+    speech: Speech
+    kinds: np.ndarray
+    names: np.ndarray
+    unknown: Tensor
+
+
+class Auditions:
+    def __init__(
+        self, model: SpeakerModel, data: TrainingSet, examples: Examples, recipe: Recipe, monitor: Monitor
+    ) -> None:
+        self.model, self.data, self.examples, self.recipe, self.monitor = model, data, examples, recipe, monitor
+        self.rng, self.verifying = np.random.default_rng(recipe.seed), recipe.task == "verify"
+        self.texts = [take.text if self.verifying else "" for take in data.takes]
+        self.speakers = data.spoken_by()
+        self.tested = (data.phrase_folds(3) if self.verifying else data.folds(3, by_text=False)) == 1
+
+    def __iter__(self) -> Iterator[tuple[bool, Trials]]:
+        """With each, whether its cohort was on loan."""
+        cohort, count = self.rng.permutation(self.model.cohort.numpy()), self.recipe.training.folds
+        for fold in range(min(count, len(cohort))):
+            yield from self._fold(torch.from_numpy(cohort[fold::count]), self.monitor.within(f"audition {fold + 1}"))
+
+    def _fold(self, strangers: Tensor, monitor: Monitor) -> Iterator[tuple[bool, Trials]]:
+        description, folds = self.model.description, self.recipe.training.folds
+        names = {description.voices[each].name for each in strangers.tolist()}
+        held_out = torch.tensor([take.speaker in names for take in self.data.takes])
+        voices = tuple(replace(each, competes=each.competes and each.name not in names) for each in description.voices)
+        kept = self.examples.select(~held_out[self.examples.takes])
+        model = train_banks(replace(description, voices=voices), kept, self.recipe, monitor)
+        model.weights = self.model.weights
+
+        tests, spare = defaultdict(list), defaultdict(list)
+        for take in self.rng.permutation((held_out & (self.speakers >= 0)).nonzero()[:, 0].numpy()).tolist():
+            (tests[self.texts[take]] if self.tested[take] else spare[self.data.takes[take].speaker]).append(take)
+        phrases = [
+            each for each in tests if len(model.bank.speakers_with(model.graph(each), model.cohort)) >= FEWEST_RIVALS
+        ]
+        phrases = phrases[: _PHRASES // folds]
+        if not phrases:
+            return
+        few = {phrase: list(self._with_few_takes(spare, phrase)) for phrase in phrases}
+        applicants = [Applicant(Voice(name, competes=False), takes) for name, takes in spare.items()]
+        applicants += [each for phrase in phrases for each in few[phrase]]
+        joined, first = enrol(model, self.data.speech, self.texts, applicants), len(description.speakers)
+        claims = torch.cat([joined.cohort, torch.arange(first, first + len(applicants))])
+
+        for phrase in phrases:
+            others = [take for text, takes in tests.items() if text != phrase for take in takes]
+            heard = self._heard(model, tests[phrase], others, phrase, _UTTERANCES // folds // len(phrases))
+            cohort = joined.bank.speakers_with(joined.graph(phrase), joined.cohort)
+            for part, rivals in enumerate([cohort, self._some_of(cohort)]):
+                witness = Witness.shared(joined, phrase, claims, rivals)
+                yield from ((False, each) for each in _trials(witness, heard, slice(part, None, 2), self.rng))
+            if self.verifying and can_lend(lacking := without_words(model, phrase.split())) and few[phrase]:
+                chosen = few[phrase][: max(_NOVEL_ENROLMENTS // folds // len(phrases), 1)]
+                yield from ((True, each) for each in self._novel(lacking, phrase, chosen, heard))
+
+    def _novel(self, model: SpeakerModel, phrase: str, applicants: list[Applicant], heard: _Heard) -> Iterator[Trials]:
+        joined, first = enrol(model, self.data.speech, self.texts, applicants), len(model.description.speakers)
+        numbers = {unit: number for number, unit in enumerate(joined.description.units)}
+        renumbered = torch.tensor([*(numbers.get(unit, -1) for unit in self.model.description.units), -1])
+        heard = replace(heard, unknown=renumbered[heard.unknown])
+        able = joined.cohort[joined.bank.enrolled[joined.cohort][:, shared_units(joined)].any(1)]
+        for number in range(len(applicants)):
+            cohort = self._some_of(able) if number % 2 else able
+            witness = Witness.borrowing(joined, phrase, first + number, cohort)
+            yield from _trials(witness, heard, slice(None), self.rng)
+
+    def _with_few_takes(self, spare: dict[str, list[int]], phrase: str) -> Iterator[Applicant]:
+        """Newcomers who enrol this phrase alone."""
+        for name, takes in spare.items():
+            if own := [take for take in takes if self.texts[take] == phrase][: self.rng.choice(_FEW_TAKES)]:
+                yield Applicant(Voice(name, competes=False), own)
+
+    def _some_of(self, cohort: Tensor) -> Tensor:
+        """As after removals."""
+        size = self.rng.integers(min(FEWEST_RIVALS + 1, len(cohort)), len(cohort) + 1)
+        return cohort[self.rng.permutation(len(cohort))[:size]]
+
+    def _heard(self, model: SpeakerModel, own: Sequence[int], others: Sequence[int], phrase: str, count: int) -> _Heard:
+        """A small corpus comes round again in other noises, and a large one is sampled."""
+        count = min(count, _MOST_COPIES * len(own))
+        plan = [(TARGET, own, count), (NOISE, own, count // 16)]
+        if self.verifying:
+            others = self.rng.permutation(others).tolist()
+            plan += [(OTHER_WORD, others, count // 4), (UNKNOWN_WORD, others, count // 4)]
+            plan += [(BACKWARDS, own, count // 8), (HALF, own, count // 8)]
+        chosen = [(kind, take) for kind, takes, size in plan for take in islice(cycle(takes), max(size, 2))]
+        clips = [self._spoken(kind, take) for kind, take in chosen]
+
+        def unknown(take: int) -> int:
+            words = [word for word in self.texts[take].split() if word not in phrase.split()]
+            return model.description.units.index(words[0]) if words else -1
+
+        return _Heard(
+            extract(model.front_end, clips),
+            np.array([kind for kind, _ in chosen]),
+            np.array([self.data.takes[take].speaker for _, take in chosen]),
+            torch.tensor([unknown(take) if kind == UNKNOWN_WORD else -1 for kind, take in chosen]),
+        )
+
+    def _spoken(self, kind: str, index: int) -> Clip:
+        take = self.data.takes[index]
+        clip = take.source.read()
+        if kind == BACKWARDS:
+            clip = Clip(clip.samples[::-1], clip.rate)
+        if kind == HALF:
+            energy = np.square(clip.samples, dtype=np.float64).cumsum()
+            middle = int(np.searchsorted(energy, np.array([0.001, 0.999]) * energy[-1]).mean())
+            clip = Clip(np.split(clip.samples, [middle])[self.rng.integers(2)], clip.rate)
+        if kind == NOISE:
+            return random_noise(clip, take.id, self.rng, (_DROWNED_DB, _DROWNED_DB), ("white", "pink", "fwn1", "burst"))
+        return clip if self.rng.random() < _CLEAN_SHARE else random_noise(clip, take.id, self.rng)
+
+
+def _trials(witness: Witness, heard: _Heard, part: slice, rng: np.random.Generator) -> Iterator[Trials]:
+    voices = witness.model.description.voices
+    claimed = np.array([voices[claim].name for claim in witness.claims.tolist()])
+    chosen = torch.arange(len(heard.kinds))[part]
+    # The wrong thing is only of use from the right speaker.
+    chosen = chosen[(heard.kinds[chosen] == TARGET) | np.isin(heard.names[chosen], claimed)]
+    for places, hearing in witness.scorer.hearings(heard.speech.select(chosen)):
+        rows = chosen[places].numpy()
+        same = heard.names[rows, None] == claimed
+        kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
+        cues = witness.voice_cues(hearing)
+        strangers = torch.from_numpy(kinds == STRANGER)
+        yield Trials(STRANGER, {name: cue[strangers] for name, cue in cues.items()})
+        # Strangers are checked only against the claims that the right speakers are.
+        checked = same | ((kinds == STRANGER) & same.any(0) & (rng.random(same.shape) < 0.1))
+        for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), heard.unknown[rows]):
+            own = kinds[cells[0].numpy(), cells[1]]
+            all_cues = {name: cue[cells] for name, cue in cues.items()} | more
+            for kind in set(own.tolist()):
+                yield Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()})

@@ -1,0 +1,2 @@
+def calibrate(model, data, examples, recipe, monitor):
+    pass
