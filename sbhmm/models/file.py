@@ -7,13 +7,16 @@ import safetensors
 import safetensors.torch
 import torch
 
-from sbhmm.errors import InputError, require
+from sbhmm.errors import InputError, naming, require
 from sbhmm.models.bank import Bank
 from sbhmm.models.speaker_model import Description, SpeakerModel
 from sbhmm.writing import write_atomically
 
 FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 2**31
 _HEADER_KEY = "sbhmm"
+# How every model goes on after the 8 bytes that give its header's length.
+_SIGNATURE = f'{{"__metadata__":{{"{_HEADER_KEY}":'.encode()
 
 
 class _Version(msgspec.Struct):
@@ -25,27 +28,50 @@ class _Header(_Version):
 
 
 def save_model(model: SpeakerModel, path: Path | str, overwrite: bool = False) -> None:
-    """Write the whole file or nothing, readable by its owner alone. The same model gives the same bytes."""
+    """Write the whole file or nothing, and never one that can't be loaded. The same model gives the same bytes."""
     header = msgspec.json.encode(_Header(FORMAT_VERSION, model.description)).decode()
     tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
-    write_atomically(Path(path), safetensors.torch.save(tensors, {_HEADER_KEY: header}), overwrite)
+    with naming(f"{path}: not saved"):
+        require(all(tensor.isfinite().all() for tensor in tensors.values()), "a parameter is not finite")
+        try:
+            content = safetensors.torch.save(tensors, {_HEADER_KEY: header})
+        except safetensors.SafetensorError as error:
+            raise InputError(str(error)) from None
+        _require_within_limit(len(content))
+    write_atomically(Path(path), content, overwrite)
 
 
 def load_model(path: Path | str) -> SpeakerModel:
-    require(Path(path).is_file(), f"{path}: no such model file")
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = (file.metadata() or {}).get(_HEADER_KEY, "")
-            require(header, "it is not an sbhmm model")
-            version = msgspec.json.decode(header, type=_Version).format_version
-            require(
-                version == FORMAT_VERSION, f"it has format version {version}, and this sbhmm reads {FORMAT_VERSION}"
-            )
-            return _assemble(msgspec.json.decode(header, type=_Header).description, file)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (safetensors.SafetensorError, msgspec.DecodeError, RuntimeError, LookupError, OSError) as error:
-        raise InputError(f"{path}: not a whole sbhmm model ({' '.join(str(error).split())})") from None
+    """Another process may replace the file at any moment, and the model doesn't depend on it afterwards."""
+    with naming(path):
+        require(Path(path).is_file(), "no such model file")
+        _require_within_limit(Path(path).stat().st_size)
+        with Path(path).open("rb") as start:
+            signed = _SIGNATURE.startswith(start.read(8 + len(_SIGNATURE))[8:])
+        try:
+            # The default backend opens the path twice, and may map the tensors of one file under another's header.
+            with safetensors.safe_open(path, "pt", backend="pread") as file:
+                return _assemble(_description((file.metadata() or {}).get(_HEADER_KEY, "")), file)
+        except InputError:
+            raise
+        except safetensors.SafetensorError:
+            cause = ": it was cut short or damaged" if signed else ", nor part of one: it is another kind of file"
+            raise InputError(f"not a whole sbhmm model{cause}") from None
+        except (msgspec.DecodeError, ValueError, RuntimeError, LookupError) as error:
+            raise InputError(f"not a whole sbhmm model ({' '.join(str(error).split())})") from None
+
+
+def _require_within_limit(size: int) -> None:
+    require(size <= MAX_MODEL_BYTES, f"it takes {size:,} bytes, and the limit for a model is {MAX_MODEL_BYTES:,}")
+
+
+def _description(header: str) -> Description:
+    require(header, "it is not an sbhmm model")
+    version = msgspec.json.decode(header, type=_Version).format_version
+    newer = f"it has format version {version}, and this sbhmm reads up to {FORMAT_VERSION}: upgrade sbhmm"
+    require(version <= FORMAT_VERSION, newer)
+    require(version >= 1, f"it is damaged: there is no format version {version}")
+    return msgspec.json.decode(header, type=_Header).description
 
 
 def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerModel:
