@@ -1,7 +1,7 @@
 """From a batch of waveforms to every stream's features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -27,26 +27,37 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class Speech:
-    """Utterances' features, and the filterbank's log energies, from which noise and phones are found."""
+    """Utterances' features, and the filterbank's log energies, from which noise and phones are found.
+
+    `origins`, where known, number each frame in its own recording: frames may have been dropped or repeated.
+    """
 
     features: Ragged
     log_energies: Ragged
+    origins: Ragged | None = None
 
     @classmethod
     def join(cls, parts: Sequence["Speech"]) -> "Speech":
-        return cls(Ragged.join([part.features for part in parts]), Ragged.join([part.log_energies for part in parts]))
+        origins = [part.origins for part in parts if part.origins is not None]
+        return cls(
+            Ragged.join([part.features for part in parts]),
+            Ragged.join([part.log_energies for part in parts]),
+            Ragged.join(origins) if len(origins) == len(parts) else None,
+        )
 
     @property
     def lengths(self) -> Tensor:
         return self.features.lengths
 
     def stretched(self, least: int) -> "Speech":
-        if (self.lengths >= least).all():
-            return self
-        return Speech(self.features.stretched(least), self.log_energies.stretched(least))
+        return self if (self.lengths >= least).all() else self._with_each(lambda part: part.stretched(least))
 
     def select(self, indices: Sequence[int] | Tensor) -> "Speech":
-        return Speech(self.features.select(indices), self.log_energies.select(indices))
+        return self._with_each(lambda part: part.select(indices))
+
+    def _with_each(self, change: Callable[[Ragged], Ragged]) -> "Speech":
+        origins = None if self.origins is None else change(self.origins)
+        return Speech(change(self.features), change(self.log_energies), origins)
 
 
 class FrontEnd(nn.Module):
@@ -83,18 +94,28 @@ class FrontEnd(nn.Module):
         power, frame_counts = self.power_spectra(waveforms, rate, lengths)
         log_energies = Ragged.from_padded(self.filterbank(power), frame_counts)
         kept = None if self.settings.speech_margin is None else near_speech(log_energies, self.settings.speech_margin)
-        log_energies = log_energies.keep(kept)
+        numbers = torch.arange(power.shape[1], device=power.device).expand(len(power), -1)
+        origins, log_energies = Ragged.from_padded(numbers, frame_counts).keep(kept), log_energies.keep(kept)
         if self.settings.kind != "lpcc":
-            return self.from_energies(relative_to_speech(log_energies) if self.settings.energy else log_energies)
+            speech = self.from_energies(relative_to_speech(log_energies) if self.settings.energy else log_energies)
+            return replace(speech, origins=origins)
         spectra = Ragged.from_padded(power, frame_counts).keep(kept)
         cepstra = torch.cat([predictor(spectra.values) for predictor in self.predictors], -1)
-        return Speech(Ragged(cepstra, spectra.lengths), log_energies)
+        return Speech(Ragged(cepstra, spectra.lengths), log_energies, origins)
 
     def from_energies(self, log_energies: Ragged) -> Speech:
         """The last step, for all but LP features. A network may change the energies before it."""
         return Speech(
             Ragged(self.cepstra(with_deltas(log_energies, self.settings.deltas)), log_energies.lengths), log_energies
         )
+
+    def frame_edges(self, samples: int, rate: int) -> Float[Tensor, " frames_plus_1"]:
+        """The seconds at which each frame of a recording gives way to the next, midway between their centres."""
+        # An awkward rate is resampled only roughly, so a sample's duration is measured rather than assumed.
+        _, resampled = resample(torch.zeros(1, 1), torch.tensor([samples]), rate, self.settings.rate)
+        length, hop = self.settings.frame_length, self.settings.hop_length
+        edges = torch.arange(int(self.spectrum.frame_counts(resampled)) + 1, dtype=torch.float64) * hop
+        return ((edges + (length - hop) / 2) / resampled).clamp(0, 1) * samples / rate
 
     def power_spectra(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None

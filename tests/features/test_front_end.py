@@ -134,3 +134,13 @@ def test_an_empty_batch_has_no_features(front_end, rate):
 def test_bad_waveforms_are_refused_by_name(front_end, waveforms, lengths, name):
     with pytest.raises(ValueError, match=f"^{name} must"):
         front_end(waveforms, 8000, lengths)
+
+
+def test_speech_knows_which_frames_it_kept_through_batching_and_stretching():
+    front_end = FrontEnd(Analysis(frame_ms=10, hop_ms=10, speech_margin_ms=20).resolve(Bands()))
+    noise = np.random.default_rng(0).standard_normal((2, 100, 80), np.float32)
+    noise[0, 30:40] *= 1000
+    noise[1, 70:76] *= 1000
+    speech = extract(front_end, [Clip(noise[0, :60].ravel(), 8000), Clip(noise[1].ravel(), 8000)])
+    assert [each.tolist() for each in speech.origins.split()] == [[*range(28, 42)], [*range(68, 78)]]
+    assert speech.select([1]).stretched(20).origins.values.tolist() == sorted([*range(68, 78)] * 2)
