@@ -22,6 +22,9 @@ Tier = Literal["words", "phones", "states"]
 # What a pause gains on a frame's best state in quiet, and loses to it in sound, in nats. A word then keeps a stop's
 # closure, but doesn't reach across a pause for a cough.
 _PAUSE_GAIN, _PAUSE_LOSS = 5.0, 10.0
+# In a tightly trimmed take, the detector mistakes the weakest speech for the noise. So where no quiet lasts this many
+# seconds, a frame within this many nats of the loudest is speech too: 26 dB.
+_SURE_SILENCE, _SURE_SPEECH = 0.2, 6.0
 
 
 class Interval(NamedTuple):
@@ -73,7 +76,13 @@ def timeline(model: SpeakerModel, clip: Clip, phrase: str, speaker: int | None =
 def _is_speech(front_end: FrontEnd, clip: Clip) -> Bool[Tensor, " frames"]:
     """For every frame of the recording, since those that the front end drops tell most about the noise."""
     power, counts = front_end.power_spectra(torch.tensor(clip.samples)[None], clip.rate)
-    return near_speech(Ragged(front_end.filterbank(power[0]), counts), margin=0)
+    log_energies = front_end.filterbank(power[0])
+    speech = near_speech(Ragged(log_energies, counts), margin=0)
+    runs, lengths = speech.unique_consecutive(return_counts=True)
+    if (lengths * ~runs).max() * front_end.settings.hop_length >= _SURE_SILENCE * front_end.settings.rate:
+        return speech
+    levels = log_energies.logsumexp(1)
+    return speech | (levels > levels.max() - _SURE_SPEECH)
 
 
 def _nodes(reading: Reading, is_speech: Bool[Tensor, " frames"]) -> Int[Tensor, " frames"]:

@@ -78,6 +78,12 @@ def test_times_are_those_of_the_recording_at_any_rate(model, rate, lead):
     np.testing.assert_allclose(times(timeline(model, clip, "one", 0).words), truth, atol=0.025)
 
 
+@pytest.mark.parametrize("word", PRONUNCIATIONS)
+def test_a_take_with_no_silence_is_all_word(model, word):
+    clip = Clip(spoken(word)[RATE // 50 : -RATE // 50], RATE)
+    np.testing.assert_allclose(times(timeline(model, clip, word, 0).words), [[0, clip.seconds]], atol=0.04)
+
+
 def test_a_word_does_not_reach_across_a_pause_for_a_knock(model):
     knock = np.random.default_rng(1).standard_normal(RATE // 10)
     clip, truth = placed([knock, spoken("one")], (0.5, 0.8, 0.5))
