@@ -19,13 +19,26 @@ class Fit(NamedTuple):
     couplings: Float[Tensor, "*gaussians dims widest_stream"] | None
 
 
-def powers(features: Float[Tensor, "*frames dims"], stream_sizes: tuple[int, ...], full: bool) -> Tensor:
-    """[1, x, x²], or with each stream's products of pairs for x². Their weighted sums are a Gaussian's moments."""
-    # In float32, E[x²] − E[x]² would lose a small variance beside a large mean.
-    x = features.double()
-    streams = x.split(list(stream_sizes), -1)
-    squares = [(each[..., :, None] * each[..., None, :]).flatten(-2) for each in streams] if full else [x.square()]
-    return torch.cat([torch.ones_like(x[..., :1]), x, *squares], -1)
+def moment_count(stream_sizes: tuple[int, ...], full: bool) -> int:
+    return 1 + sum(size + (size**2 if full else size) for size in stream_sizes)
+
+
+def weighted_moments(
+    weights: Float[Tensor, "takes gaussians frames"],
+    features: Float[Tensor, "takes frames dims"],
+    stream_sizes: tuple[int, ...],
+    full: bool,
+) -> Float[Tensor, "takes gaussians moments"]:
+    """Weighted sums of [1, x, x²] in float64, or with each stream's products of pairs for x²."""
+    if full:
+        x = features.double()
+        pairs = [(each[..., :, None] * each[..., None, :]).flatten(-2) for each in x.split(list(stream_sizes), -1)]
+        return weights.double() @ torch.cat([torch.ones_like(x[..., :1]), x, *pairs], -1)
+    # In float32, E[x²] − E[x]² would lose a small variance beside a large mean. So sum about each take's first frame.
+    x, origins = features - features[:, :1], features[:, :1].double()
+    counts, sums = weights.sum(-1, keepdim=True, dtype=torch.float64), (weights @ x).double()
+    totals = sums.addcmul(counts, origins)
+    return torch.cat([counts, totals, (weights @ x.square_()).double().addcmul_(origins, sums + totals)], -1)
 
 
 def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: tuple[int, ...], full: bool) -> Fit:

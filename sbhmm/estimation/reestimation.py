@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from sbhmm.estimation.moments import Fit, adapt_means, fit_gaussians, least_variances, powers
+from sbhmm.estimation.moments import Fit, adapt_means, fit_gaussians, least_variances, moment_count, weighted_moments
 from sbhmm.estimation.posteriors import Alignment, posteriors
 from sbhmm.estimation.takes import Takes
 from sbhmm.functional import component_log_densities, stream_dims
@@ -22,7 +22,7 @@ _LEAST_PROBABILITY = 1e-3
 class _Band(nn.Module):
     """The statistics of streams that share an alignment."""
 
-    moments: Float[Tensor, "rows mixtures powers"]
+    moments: Float[Tensor, "rows mixtures moments"]
     stays: Float[Tensor, " rows"]
 
     def __init__(self, bank: Bank, dims: slice, stream_sizes: tuple[int, ...]) -> None:
@@ -31,7 +31,7 @@ class _Band(nn.Module):
         self.dims = dims
         self.columns = slice(dims.start, dims.stop + spectrum_size)
         self.layout = (*stream_sizes, spectrum_size) if spectrum_size else stream_sizes, bank.couplings is not None
-        moments = torch.zeros_like(powers(bank.all_means().detach()[..., self.columns], *self.layout))
+        moments = bank.means.new_zeros(*bank.means.shape[:2], moment_count(*self.layout), dtype=torch.float64)
         self.register_buffer("moments", moments, persistent=False)
         self.register_buffer("stays", moments.new_zeros(len(moments)), persistent=False)
 
@@ -70,8 +70,8 @@ class CollectiveReestimation(nn.Module):
             components = component_log_densities(features[..., band.dims], own, self.exponents)
             components += own.log_weights.transpose(1, 3)
             found = posteriors(components, topology.band(index), takes.lengths, alignment)
-            weights = found.components.permute(0, 3, 1, 2).to(torch.float64, memory_format=torch.contiguous_format)
-            moments = weights.flatten(1, 2) @ powers(features[..., band.columns], *band.layout)
+            weights = found.components.permute(0, 3, 1, 2).flatten(1, 2)
+            moments = weighted_moments(weights, features[..., band.columns], *band.layout)
             band.moments.index_add_(0, rows, moments.view(len(rows), *band.moments.shape[1:]))
             band.stays.index_add_(0, rows, found.stays.flatten().double())
             log_likelihoods.append(found.log_likelihoods)

@@ -10,10 +10,8 @@ from torch import Tensor
 from sbhmm.models import Bank, Graph
 from sbhmm.ragged import Ragged
 
-# Frames times Gaussians in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
-_BATCH_CELLS = 400_000
-# What a frame's features count for.
-_FEATURE_CELLS = 16
+# Frames times Gaussians and features in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
+_BATCH_CELLS = 600_000
 
 
 class Takes(NamedTuple):
@@ -44,7 +42,9 @@ def batch_takes(
     lengths = features.lengths.maximum(fewest)
 
     batches = []
-    for members in map(torch.tensor, _similar_sizes(nodes.tolist(), lengths.tolist(), bank.means.shape[1])):
+    for members in map(
+        torch.tensor, _similar_sizes(nodes.tolist(), lengths.tolist(), bank.means.shape[1], features.values.shape[1])
+    ):
         present, places = kinds[members].unique(return_inverse=True)
         graph = Graph(*(part[places] for part in Graph.stack([distinct[kind] for kind in present.tolist()])))
         stretched = lengths[members, None]
@@ -56,13 +56,13 @@ def batch_takes(
     return batches
 
 
-def _similar_sizes(nodes: list[int], lengths: list[int], mixtures: int) -> Iterator[list[int]]:
+def _similar_sizes(nodes: list[int], lengths: list[int], mixtures: int, columns: int) -> Iterator[list[int]]:
     batch: list[int] = []
     longest = 0
     for index in sorted(range(len(nodes)), key=lambda index: (nodes[index], lengths[index])):
         longest = max(longest, lengths[index])
         # A take costs its frames' Gaussians, its matrix of transitions and its features.
-        cells = nodes[index] * (longest * mixtures + nodes[index]) + _FEATURE_CELLS * longest
+        cells = nodes[index] * (longest * mixtures + nodes[index]) + columns * longest
         if batch and (len(batch) + 1) * cells > _BATCH_CELLS:
             yield batch
             batch, longest = [], lengths[index]

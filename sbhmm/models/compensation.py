@@ -3,7 +3,6 @@
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from sbhmm.features import FrontEnd
 from sbhmm.ragged import Ragged
@@ -69,5 +68,6 @@ class NoiseCompensation(nn.Module):
 
 def _add_noise(clean: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """y and G."""
-    above = clean / _SOFTNESS - noise / _SOFTNESS
-    return noise.add(softplus(above), alpha=_SOFTNESS), above.sigmoid()
+    speech = (clean / _SOFTNESS).exp()
+    total = speech + (noise / _SOFTNESS).exp()
+    return total.log().mul_(_SOFTNESS), speech / total

@@ -78,12 +78,12 @@ def _blend(weights: Float[Tensor, "states neighbours"], values: Float[Tensor, "*
 
 
 @torch.no_grad()
-def borrowed_model(model: SpeakerModel, graph: Graph, speaker: int, cohort: Int[Tensor, " rivals"]) -> SpeakerModel:
+def borrowed_model(model: SpeakerModel, graph: Graph, speaker: int) -> SpeakerModel:
     """A model of the graph's words alone, in which `speaker` alone is enrolled and the rest is on loan."""
     bank, description, units = model.bank, model.description, graph.units.unique()
     rows = bank.rows(torch.tensor([speaker]), Graph.chain(units.tolist(), bank.state_counts.tolist()))[0]
     own_means, own_variances = bank.all_means(rows)[:, 0], bank.log_variances[rows, 0].exp()
-    loan = lend(model, own_means, cohort[cohort != speaker])
+    loan = lend(model, own_means, model.cohort[model.cohort != speaker])
 
     def filled(means: Tensor, variances: Tensor) -> Bank:
         filled = bank.blank(torch.ones(len(means), len(units), dtype=torch.bool), bank.state_counts[units])

@@ -74,7 +74,7 @@ def _examples(
     """The model's units and then any new words, and the takes in those units."""
     description = model.description
     speakers, takes = torch.tensor([(number, take) for number, each in enumerate(applicants) for take in each.takes]).T
-    features = example_features(speech, description.features.deltas, model.compensation is not None).select(takes)
+    features = example_features(speech.select(takes), description.features.deltas, model.compensation is not None)
     verifying = description.task == "verify"
     transcripts = [texts[take].split() if verifying else description.units for take in takes.tolist()]
     state_counts = dict(zip(description.units, model.bank.state_counts.tolist(), strict=True))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from jaxtyping import Bool
 from torch import Tensor
 
 from sbhmm.audio import Clip
@@ -15,7 +16,7 @@ from sbhmm.estimation import Examples
 from sbhmm.features import Speech, extract
 from sbhmm.models import SpeakerModel, Voice
 from sbhmm.models.roster import without_words
-from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend, shared_units
+from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
 from sbhmm.scoring.cues import Witness
 from sbhmm.scoring.enrolment import Applicant, enrol
 from sbhmm.scoring.judge import NOISE, STRANGER
@@ -79,16 +80,15 @@ class Auditions:
         model.weights = self.model.weights
 
         tests, spare = defaultdict(list), defaultdict(list)
-        for take in self.rng.permutation((held_out & (self.speakers >= 0)).nonzero()[:, 0].numpy()).tolist():
-            (tests[self.texts[take]] if self.tested[take] else spare[self.data.takes[take].speaker]).append(take)
-        phrases = [
-            each for each in tests if len(model.bank.speakers_with(model.graph(each), model.cohort)) >= FEWEST_RIVALS
-        ]
-        phrases = phrases[: _PHRASES // folds]
+        for take in self.rng.permutation(torch.isin(self.speakers, self.model.cohort).nonzero()[:, 0].numpy()).tolist():
+            tested = self.tested[take] and held_out[take]
+            (tests[self.texts[take]] if tested else spare[self.data.takes[take].speaker]).append(take)
+        rivals = {phrase: model.bank.speakers_with(model.graph(phrase), model.cohort) for phrase in tests}
+        phrases = [phrase for phrase in tests if len(rivals[phrase]) >= FEWEST_RIVALS][: _PHRASES // folds]
         if not phrases:
             return
         few = {phrase: list(self._with_few_takes(spare, phrase)) for phrase in phrases}
-        applicants = [Applicant(Voice(name, competes=False), takes) for name, takes in spare.items()]
+        applicants = [Applicant(Voice(name, competes=False), takes) for name, takes in spare.items() if name in names]
         applicants += [each for phrase in phrases for each in few[phrase]]
         joined, first = enrol(model, self.data.speech, self.texts, applicants), len(description.speakers)
         claims = torch.cat([joined.cohort, torch.arange(first, first + len(applicants))])
@@ -96,12 +96,14 @@ class Auditions:
         for phrase in phrases:
             others = [take for text, takes in tests.items() if text != phrase for take in takes]
             heard = self._heard(model, tests[phrase], others, phrase, _UTTERANCES // folds // len(phrases))
-            cohort = joined.bank.speakers_with(joined.graph(phrase), joined.cohort)
-            for part, rivals in enumerate([cohort, self._some_of(cohort)]):
-                witness = Witness.shared(joined, phrase, claims, rivals)
-                yield from ((False, each) for each in _trials(witness, heard, slice(part, None, 2), self.rng))
-            if self.verifying and can_lend(lacking := without_words(model, phrase.split())) and few[phrase]:
-                chosen = few[phrase][: max(_NOVEL_ENROLMENTS // folds // len(phrases), 1)]
+            yield from ((False, each) for each in _trials(Witness.shared(joined, phrase, claims), heard, self.rng))
+            if self.verifying and few[phrase] and can_lend(lacking := without_words(model, phrase.split())):
+                # Half are strangers, whose own takes are among those heard.
+                own, rest = (
+                    [each for each in few[phrase] if (each.voice.name in names) == side] for side in (True, False)
+                )
+                half = max(_NOVEL_ENROLMENTS // folds // len(phrases) // 2, 1)
+                chosen = [side[place] for side in (own, rest) for place in self.rng.permutation(len(side))[:half]]
                 yield from ((True, each) for each in self._novel(lacking, phrase, chosen, heard))
 
     def _novel(self, model: SpeakerModel, phrase: str, applicants: list[Applicant], heard: _Heard) -> Iterator[Trials]:
@@ -109,22 +111,14 @@ class Auditions:
         numbers = {unit: number for number, unit in enumerate(joined.description.units)}
         renumbered = torch.tensor([*(numbers.get(unit, -1) for unit in self.model.description.units), -1])
         heard = replace(heard, unknown=renumbered[heard.unknown])
-        able = joined.cohort[joined.bank.enrolled[joined.cohort][:, shared_units(joined)].any(1)]
         for number in range(len(applicants)):
-            cohort = self._some_of(able) if number % 2 else able
-            witness = Witness.borrowing(joined, phrase, first + number, cohort)
-            yield from _trials(witness, heard, slice(None), self.rng)
+            yield from _trials(Witness.borrowing(joined, phrase, first + number), heard, self.rng)
 
     def _with_few_takes(self, spare: dict[str, list[int]], phrase: str) -> Iterator[Applicant]:
         """Newcomers who enrol this phrase alone."""
         for name, takes in spare.items():
             if own := [take for take in takes if self.texts[take] == phrase][: self.rng.choice(_FEW_TAKES)]:
                 yield Applicant(Voice(name, competes=False), own)
-
-    def _some_of(self, cohort: Tensor) -> Tensor:
-        """As after removals."""
-        size = self.rng.integers(min(FEWEST_RIVALS + 1, len(cohort)), len(cohort) + 1)
-        return cohort[self.rng.permutation(len(cohort))[:size]]
 
     def _heard(self, model: SpeakerModel, own: Sequence[int], others: Sequence[int], phrase: str, count: int) -> _Heard:
         """A small corpus comes round again in other noises, and a large one is sampled."""
@@ -162,17 +156,16 @@ class Auditions:
         return clip if self.rng.random() < _CLEAN_SHARE else random_noise(clip, take.id, self.rng)
 
 
-def _trials(witness: Witness, heard: _Heard, part: slice, rng: np.random.Generator) -> Iterator[Trials]:
+def _trials(witness: Witness, heard: _Heard, rng: np.random.Generator) -> Iterator[Trials]:
     voices = witness.model.description.voices
     claimed = np.array([voices[claim].name for claim in witness.claims.tolist()])
-    chosen = torch.arange(len(heard.kinds))[part]
     # The wrong thing is only of use from the right speaker.
-    chosen = chosen[(heard.kinds[chosen] == TARGET) | np.isin(heard.names[chosen], claimed)]
+    chosen = torch.from_numpy((heard.kinds == TARGET) | np.isin(heard.names, claimed)).nonzero()[:, 0]
     for places, hearing in witness.scorer.hearings(heard.speech.select(chosen)):
         rows = chosen[places].numpy()
         same = heard.names[rows, None] == claimed
         kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
-        cues = witness.voice_cues(hearing)
+        cues = witness.voice_cues(hearing, _some_rivals(*hearing.cohort.shape, rng))
         strangers = torch.from_numpy(kinds == STRANGER)
         yield Trials(STRANGER, {name: cue[strangers] for name, cue in cues.items()})
         # Strangers are checked only against the claims that the right speakers are.
@@ -182,3 +175,9 @@ def _trials(witness: Witness, heard: _Heard, part: slice, rng: np.random.Generat
             all_cues = {name: cue[cells] for name, cue in cues.items()} | more
             for kind in set(own.tolist()):
                 yield Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()})
+
+
+def _some_rivals(utterances: int, members: int, rng: np.random.Generator) -> Bool[Tensor, "utterances members"]:
+    """All for half of the utterances, and for the others as after removals."""
+    counts = rng.integers(min(FEWEST_RIVALS, members), 2 * members, (utterances, 1))
+    return torch.from_numpy(rng.random((utterances, members)).argsort(1) < counts)
