@@ -17,4 +17,3 @@ training:
 scoring:
   floor: 0.2
   normalisation: raw
-  seed_share: 0

@@ -2,6 +2,7 @@
 # Sivakumaran, Ariyaeeinia and Loomes: 8 kHz, MSBSA, 4S2m, merging at every frame, UCN.
 recipe: paper
 calibrate: false
+phones: false
 
 features:
   kind: mfcc # or mfbo, lpcc

@@ -3,6 +3,7 @@
 defaults: [paper, _self_]
 recipe: robust
 calibrate: true
+phones: true # for aligning, if the lexicon has every word
 
 features:
   rate: 16000

@@ -69,7 +69,9 @@ def run(config: DictConfig) -> None:
 
     print(f"Evaluating {'' if options.model_path else 'the newest model, '}{path}")
     summarise = Verification.of if task == "verify" else Identification.of
-    summaries = [summarise(trials) for trials in run_trials(model, tests, conditions, scoring, claims)]
+    summaries = [
+        summarise(trials) for trials in run_trials(model, tests, conditions, scoring, claims, wrong_phrases=True)
+    ]
     synthetic = "demo" in (corpus.kind, origin.data.get("kind"))
     title = f"{origin.bands}, {scoring.normalisation.upper() if task == 'verify' else 'identification'}"
     title += " (synthetic voices)" if synthetic else ""

@@ -5,7 +5,6 @@ import re
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
 import hydra
 from hydra._internal.utils import get_args_parser
@@ -14,6 +13,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from sbhmm.cli.failure import fail, system_fault
 from sbhmm.errors import InputError
 
 _PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|resume|trials|\w+\.path))=(.+)", re.DOTALL)
@@ -36,7 +36,7 @@ def launch(name: str, config_dir: Path | None = None) -> None:
         except (InputError, OmegaConfBaseException) as error:
             fail(str(error).split("\n    full_key")[0])
         except OSError as error:
-            fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            fail(system_fault(error))
 
     sweeping = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(sys.argv)
     options = sorted(sys.argv[1:], key=lambda option: option in ("-m", "--multirun"))
@@ -86,9 +86,3 @@ def explain(error: Exception) -> str:
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", first_line):
         return f"{ambiguous[1]} has several values: add -m to sweep over them, or write a list as 'snr=[0,10]'"
     return first_line
-
-
-def fail(message: str) -> NoReturn:
-    """End the command with exit status 2 and one line, below which only an indented list of faults may follow."""
-    print("error:", "\n  ".join(" ".join(line.splitlines()) for line in message.split("\n  ")), file=sys.stderr)
-    raise SystemExit(2)

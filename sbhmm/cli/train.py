@@ -10,6 +10,7 @@ from sbhmm.cli.options import parse_options
 from sbhmm.cli.runs import new_run_folder, require_writable, sweep_number
 from sbhmm.errors import require
 from sbhmm.models import save_model
+from sbhmm.scoring.judge import why_uncalibrated
 from sbhmm.training import Monitor, Recipe, train
 from sbhmm.writing import refuse_to_overwrite
 
@@ -40,7 +41,11 @@ def run(config: DictConfig) -> None:
         print("Chose the bands", ", ".join(f"{stream} (weight {weight:.2f})" for stream, weight in chosen))
     voices = "synthetic voices" if corpus.kind == "demo" else "speakers"
     units = "words" if recipe.task == "verify" else "classes of sound"
-    print(f"Trained {len(description.speakers)} {voices} and {len(description.units)} {units}: {path}")
+    background = len(description.voices) - len(description.speakers)
+    others = f", {background} background voices" if background else ""
+    print(f"Trained {len(description.speakers)} {voices}{others} and {len(description.units)} {units}: {path}")
+    if recipe.calibrate and not description.calibration:
+        print(f"Note: {why_uncalibrated(description)}")
 
 
 def _model_path(config: DictConfig, options: Options, bands: str) -> Path:

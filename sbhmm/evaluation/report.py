@@ -21,9 +21,9 @@ from sbhmm.writing import replacing_results
 
 # What an earlier evaluation may have left, and this one must not seem to have made.
 _RESULTS = (
-    *("scores.txt", "trials.txt", "tensorboard/events.out.tfevents.*.evaluation"),
+    *("scores.txt", "trials.txt", "wrong_phrase_scores.txt", "tensorboard/events.out.tfevents.*.evaluation"),
     *("det.png", "eer_against_snr.png", "confusion.png", "accuracy_against_snr.png"),
-    *(f"snr_*/{name}" for name in ("scores.txt", "trials.txt", "metrics.json")),
+    *(f"snr_*/{name}" for name in ("scores.txt", "trials.txt", "wrong_phrase_scores.txt", "metrics.json")),
 )
 
 
@@ -47,6 +47,8 @@ def write_report(
             own_folder = folder if len(summaries) == 1 else folder / f"snr_{own['snr_db']:g}"
             own_folder.mkdir(exist_ok=True)
             _write_trials(summary.trials, own_folder)
+            if summary.trials.wrong_phrases:
+                _write_wrong_phrases(summary.trials.wrong_phrases, own_folder)
             _write_json({**about, **own}, own_folder)
             for name, value in summary.scalars().items():
                 # The step is the SNR, so TensorBoard draws each figure against it.
@@ -90,6 +92,15 @@ def _write_trials(trials: Trials, folder: Path) -> None:
             labels.write("".join([f"{speaker} {name} {kind}\n" for speaker, kind in kinds]))
 
 
+def _write_wrong_phrases(trials: Trials, folder: Path) -> None:
+    lines = [
+        f"{encode_name(test.speaker)} {encode_name(test.id)} {encode_name(test.text)} {score:.9g}\n"
+        for test, score in zip(trials.utterances, trials.own_scores().tolist(), strict=True)
+        if not math.isnan(score)
+    ]
+    (folder / "wrong_phrase_scores.txt").write_text("".join(lines), encoding="utf-8")
+
+
 def _write_json(content: Mapping[str, Any], folder: Path) -> None:
     (folder / "metrics.json").write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
@@ -111,7 +122,7 @@ def _detection_plots(summaries: Sequence[Verification], title: str) -> dict[str,
     if not impostors:
         return {}
     if len(summaries) == 1:
-        curves = {name: rates.curve for name, rates in summaries[0].by_impostor().items()}
+        curves = {name: rates.curve for name, rates in summaries[0].by_kind().items()}
         return {"det": det_figure(curves, f"{title}, {summaries[0].trials.condition}")}
     rates = {name: [each.by_impostor()[name] for each in summaries] for name in impostors}
     hardest = impostors[-1]

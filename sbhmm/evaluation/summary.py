@@ -1,23 +1,24 @@
 """What a set of trials comes to: error rates for verification, and accuracy for identification."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sbhmm.evaluation.trials import Trials
-from sbhmm.metrics import COSTS, DetectionCurve, Identifications, binomial_interval, bootstrap_interval
+from sbhmm.metrics import COSTS, Decisions, DetectionCurve, Identifications, binomial_interval, bootstrap_interval
 
 TOP_K = (1, 2, 3, 5, 10)
 
 
 @dataclass(frozen=True)
 class ErrorRates:
-    """All the target trials against one kind of impostor."""
+    """All the target trials against one kind of impostor. Only calibrated scores make `decisions`."""
 
     curve: DetectionCurve
     interval: tuple[float, float]
+    decisions: Decisions | None = None
 
 
 @dataclass(frozen=True)
@@ -30,24 +31,36 @@ class Verification:
     trials: Trials
     enrolled: ErrorRates | None
     strangers: ErrorRates | None
+    wrong_phrases: ErrorRates | None = None
 
     @classmethod
     def of(cls, trials: Trials) -> "Verification":
-        def against(strangers: bool) -> ErrorRates | None:
-            listed = trial_list(trials, strangers)
-            return listed and ErrorRates(DetectionCurve.from_scores(*listed[:2]), bootstrap_interval(*listed))
+        def rates(listed: TrialList | None) -> ErrorRates | None:
+            if listed is None:
+                return None
+            scores, is_target, *_, thresholds = listed
+            decisions = None if thresholds is None else Decisions.from_scores(scores, is_target, thresholds)
+            return ErrorRates(DetectionCurve.from_scores(scores, is_target), bootstrap_interval(*listed[:4]), decisions)
 
-        return cls(trials, against(strangers=False), against(strangers=True))
+        return cls(trials, *map(rates, (trial_list(trials, False), trial_list(trials, True), _phrase_list(trials))))
 
     def by_impostor(self) -> dict[str, ErrorRates]:
         named = {"enrolled impostors": self.enrolled, "strangers": self.strangers}
         return {name: rates for name, rates in named.items() if rates}
 
+    def by_kind(self) -> dict[str, ErrorRates]:
+        """With the right speakers who say the wrong thing."""
+        return self.by_impostor() | ({"wrong phrases": self.wrong_phrases} if self.wrong_phrases else {})
+
     def metrics(self) -> dict[str, Any]:
         """The figures as `metrics.json` has them."""
         figures: dict[str, Any] = {}
-        for prefix, rates in (("", self.enrolled), ("stranger_", self.strangers)):
-            curve = rates.curve if rates else None
+        for prefix, rates in (
+            ("", self.enrolled),
+            ("stranger_", self.strangers),
+            ("wrong_phrase_", self.wrong_phrases),
+        ):
+            curve, decisions = (rates.curve, rates.decisions) if rates else (None, None)
             own = {
                 "eer_percent": curve and 100 * curve.eer,
                 "eer_interval_percent": rates and [100 * bound for bound in rates.interval],
@@ -56,6 +69,10 @@ class Verification:
                 "min_dcf": curve and {name: curve.min_dcf(cost) for name, cost in COSTS.items()},
                 "target_trials": curve and curve.targets,
                 "nontarget_trials": curve and curve.nontargets,
+                "cllr": decisions and decisions.cllr,
+                "actual_dcf": decisions and decisions.actual_dcf,
+                "false_accept_percent": decisions and 100 * decisions.false_accept,
+                "false_reject_percent": decisions and 100 * decisions.false_reject,
             }
             figures |= {prefix + name: value for name, value in own.items()}
         return figures
@@ -63,14 +80,23 @@ class Verification:
     def scalars(self) -> dict[str, float]:
         """The figures for TensorBoard."""
         figures = {}
-        for impostors, rates in self.by_impostor().items():
+        for impostors, rates in self.by_kind().items():
+            figures |= {f"cllr/{impostors}": rates.decisions.cllr} if rates.decisions else {}
             figures[f"eer_percent/{impostors}"] = 100 * rates.curve.eer
             figures |= {f"min_dcf_{name}/{impostors}": rates.curve.min_dcf(cost) for name, cost in COSTS.items()}
         return figures
 
 
-def trial_list(trials: Trials, strangers: bool) -> tuple[NDArray, NDArray, NDArray, NDArray] | None:
-    """Scores, whether each is a target, who was claimed and who spoke: for the targets and one kind of impostor."""
+class TrialList(NamedTuple):
+    scores: NDArray
+    is_target: NDArray
+    claimed: NDArray
+    spoken_by: NDArray
+    thresholds: NDArray | None
+
+
+def trial_list(trials: Trials, strangers: bool) -> TrialList | None:
+    """The targets and one kind of impostor."""
     spoken_by = trials.spoken_by()[:, None]
     is_target = spoken_by == np.arange(len(trials.speakers))
     wanted = is_target | ((spoken_by >= len(trials.speakers)) == strangers)
@@ -78,7 +104,21 @@ def trial_list(trials: Trials, strangers: bool) -> tuple[NDArray, NDArray, NDArr
     targets = is_target[rows, claimed]
     if targets.all() or not targets.any():
         return None
-    return trials.scores[rows, claimed], targets, claimed, spoken_by[rows, 0]
+    thresholds = None if trials.thresholds is None else trials.thresholds[rows]
+    return TrialList(trials.scores[rows, claimed], targets, claimed, spoken_by[rows, 0], thresholds)
+
+
+def _phrase_list(trials: Trials) -> TrialList | None:
+    """The targets, and the same speakers claiming other phrases."""
+    wrong = trials.wrong_phrases
+    if not wrong or trials.thresholds is None or wrong.thresholds is None:
+        return None
+    scores = np.concatenate([trials.own_scores(), wrong.own_scores()])
+    rows = (~np.isnan(scores)).nonzero()[0]
+    targets, speakers = rows < len(trials.utterances), np.tile(trials.spoken_by(), 2)[rows]
+    if targets.all() or not targets.any():
+        return None
+    return TrialList(scores[rows], targets, speakers, speakers, np.append(trials.thresholds, wrong.thresholds)[rows])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
+from zlib import crc32
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,9 +17,8 @@ from sbhmm.errors import InputError, require, require_none
 from sbhmm.features import Speech, extract
 from sbhmm.features.extraction import read_in_chunks, shortfall
 from sbhmm.models import Scoring, SpeakerModel
-from sbhmm.scoring import Scorer, require_scorable
-
-LOWEST_SCORE = float(np.finfo(np.float32).min)
+from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT
+from sbhmm.scoring import LOWEST_SCORE, Judge, Scorer, require_scorable
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Trials:
     """A score is NaN where there is no trial: the speaker lacks a word, or the audio was used in training.
 
     `unscorable` and `duplicates` give, for each such utterance's id, a line that names its file and the cause.
-    `listed` has the row and column of each trial in a trial list, if there is one.
+    `listed` has the row and column of each trial in a trial list, if there is one. Calibrated scores have each
+    utterance's default threshold in `thresholds`. `wrong_phrases` has the same audio claiming other phrases.
     """
 
     condition: Condition
@@ -45,6 +48,8 @@ class Trials:
     unscorable: dict[str, str] = field(default_factory=dict)
     duplicates: dict[str, str] = field(default_factory=dict)
     listed: Sequence[tuple[int, int]] | None = None
+    thresholds: Float[np.ndarray, " utterances"] | None = None
+    wrong_phrases: "Trials | None" = None
 
     def only(self, claims: Sequence[Claim]) -> "Trials":
         """The same scores for these trials, and none for the others."""
@@ -68,6 +73,11 @@ class Trials:
             if np.isnan(self.scores[row, column]) and test.id not in self.duplicates:
                 yield f"{test.id}: {self.speakers[column]} has not enrolled {test.text!r}"
 
+    def own_scores(self) -> Float[np.ndarray, " utterances"]:
+        """Each utterance's score as its true speaker, or NaN."""
+        rows, speakers = np.arange(len(self.utterances)), self.spoken_by()
+        return np.where(speakers < len(self.speakers), self.scores[rows, speakers % len(self.speakers)], np.nan)
+
     def spoken_by(self) -> Int[np.ndarray, " utterances"]:
         """Each utterance's speaker, with strangers numbered after the enrolled."""
         strangers = sorted({each.speaker for each in self.utterances} - set(self.speakers))
@@ -79,22 +89,44 @@ class Examiner:
     """A scorer for each phrase that the tests claim. Identification has one for all, and never reads a text."""
 
     def __init__(self, model: SpeakerModel, tests: Sequence[Utterance], scoring: Scoring | None = None) -> None:
+        description = model.description
         require(tests, "the corpus has no test rows to evaluate")
-        require_scorable(model, scoring or model.description.scoring)
-        self.model, self.tests = model, tests
-        self.phrases = [each.text if model.description.task == "verify" else "" for each in tests]
-        self.scorers: dict[str, Scorer] = {}
+        require(description.speakers, "the model has nobody enrolled to evaluate")
+        require_scorable(model, scoring or description.scoring)
+        self.model, self.tests, verifying = model, tests, description.task == "verify"
+        # A calibration holds only for the scoring that it was made with.
+        self.calibrated = verifying and bool(description.calibration) and scoring in (None, description.scoring)
+        self.phrases: list[str | None] = [each.text if verifying else "" for each in tests]
+        self.scorers: dict[str, Scorer | Judge] = {}
         problems = []
-        for phrase, example in dict(zip(reversed(self.phrases), reversed(tests), strict=True)).items():
+        for phrase, example in {each.text if verifying else "": each for each in reversed(tests)}.items():
             try:
-                self.scorers[phrase] = Scorer(model, phrase, scoring)
+                self.scorers[phrase] = Judge(model, phrase) if self.calibrated else Scorer(model, phrase, scoring)
             except InputError as error:
                 problems.append(f"{example.source}: {error}")
         require_none(problems)
 
     def blank(self, condition: Condition) -> Trials:
         speakers = self.model.description.speakers
-        return Trials(condition, speakers, self.tests, np.full((len(self.tests), len(speakers)), np.nan))
+        trials = Trials(condition, speakers, self.tests, np.full((len(self.tests), len(speakers)), np.nan))
+        judges = {phrase: each for phrase, each in self.scorers.items() if isinstance(each, Judge)}
+        by_phrase = {phrase: judge.calibration.threshold(DEFAULT_FALSE_ACCEPT) for phrase, judge in judges.items()}
+        thresholds = np.array([by_phrase.get(phrase or "", np.nan) for phrase in self.phrases])
+        return replace(trials, thresholds=thresholds if judges else None)
+
+    def with_wrong_phrases(self) -> "Examiner":
+        """The same tests, each claiming another of its own speaker's phrases. One with no other is not scored."""
+        claimable = defaultdict(list)
+        for phrase, scorer in sorted(self.scorers.items()):
+            for speaker in scorer.speakers.tolist():
+                claimable[self.model.description.voices[speaker].name].append(phrase)
+        wrong, phrases = copy(self), []
+        for test in self.tests:
+            others = [phrase for phrase in claimable[test.speaker] if phrase != test.text]
+            phrases.append(others[crc32(test.id.encode(errors="replace")) % len(others)] if others else None)
+        wrong.phrases = phrases
+        wrong.tests = [replace(test, text=phrase or "") for test, phrase in zip(self.tests, phrases, strict=True)]
+        return wrong
 
     def fill(self, trials: Trials, clips: Mapping[int, Clip], speech: Speech) -> None:
         """Score some rows, given their clean audio and, in the same order, what the front end heard."""
@@ -109,12 +141,13 @@ class Examiner:
         tables: Sequence[Trials],
         clips: Mapping[int, Clip],
         speech: Speech,
-        score: Callable[[Scorer, Speech], Float[Tensor, "tables utterances speakers"]],
+        score: Callable[[Any, Speech], Float[Tensor, "tables utterances speakers"]],
     ) -> None:
         rows, frame_counts = list(clips), speech.lengths.tolist()
         by_phrase = defaultdict(list)
         for place, row in enumerate(rows):
-            by_phrase[self.phrases[row]].append(place)
+            if (phrase := self.phrases[row]) is not None:
+                by_phrase[phrase].append(place)
         for phrase, places in by_phrase.items():
             scorer = self.scorers[phrase]
             scores, unscorable = score(scorer, speech.select(places)).numpy(), {}
@@ -147,17 +180,22 @@ def run_trials(
     conditions: Sequence[Condition] = (Condition(),),
     scoring: Scoring | None = None,
     claims: Sequence[Claim] | None = None,
+    wrong_phrases: bool = False,
 ) -> list[Trials]:
     """Score the `test` rows, each claiming its own text. Audio is decoded once, and never all held at once.
 
-    With `claims`, only those trials get a score, and no other utterance is decoded.
+    With `claims`, only those trials get a score, and no other utterance is decoded. Otherwise a calibrated model
+    can also try each utterance with `wrong_phrases`.
     """
     named = {claim.utterance_id for claim in claims or ()}
     tests = [each for each in utterances if each.split == "test" and (claims is None or each.id in named)]
     examiner = Examiner(model, tests, scoring)
     results = [examiner.blank(condition) for condition in conditions]
+    wrong = examiner.with_wrong_phrases() if wrong_phrases and examiner.calibrated and claims is None else None
+    if wrong:
+        results = [replace(trials, wrong_phrases=wrong.blank(trials.condition)) for trials in results]
     # Neighbours that share a phrase are scored in one batch.
-    order = sorted(range(len(tests)), key=examiner.phrases.__getitem__)
+    order = sorted(range(len(tests)), key=lambda row: examiner.phrases[row] or "")
     for places, clips in read_in_chunks([tests[row] for row in order]):
         by_row = {order[place]: clip for place, clip in zip(places, clips, strict=True)}
         fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
@@ -165,5 +203,7 @@ def run_trials(
             trials.duplicates.update(duplicates)
             noise, snr_db = trials.condition.noise, trials.condition.snr_db
             if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
-                examiner.fill(trials, fresh, extract(model.front_end, heard))
+                examiner.fill(trials, fresh, speech := extract(model.front_end, heard))
+                if wrong and trials.wrong_phrases:
+                    wrong.fill(trials.wrong_phrases, fresh, speech)
     return results if claims is None else [trials.only(claims) for trials in results]

@@ -26,7 +26,7 @@ class Enrolment:
 
     def model(self, recipe: Recipe, settings: FeatureSettings) -> SpeakerModel:
         """Recipes share a model if they differ only in scoring that asks nothing of training."""
-        recipe = replace(recipe, calibrate=False)
+        recipe = replace(recipe, calibrate=False, phones=False)
         scoring, phonemes = recipe.scoring, recipe.scoring.merge == "phoneme"
         if recipe.task == "verify" and not phonemes:
             recipe = replace(recipe, lexicon=None)  # It would have phone models trained for nothing.

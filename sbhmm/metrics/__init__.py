@@ -2,12 +2,14 @@
 
 from sbhmm.metrics.costs import COSTS, DetectionCost
 from sbhmm.metrics.curve import DetectionCurve
+from sbhmm.metrics.decisions import Decisions
 from sbhmm.metrics.identification import Identifications
 from sbhmm.metrics.intervals import binomial_interval, bootstrap_interval
 from sbhmm.metrics.resampling import bootstrap_eers
 
 __all__ = [
     "COSTS",
+    "Decisions",
     "DetectionCost",
     "DetectionCurve",
     "Identifications",

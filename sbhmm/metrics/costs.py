@@ -2,8 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
+
+from numpy.typing import NDArray
 
 from sbhmm.errors import InputError
+
+Rates = TypeVar("Rates", float, NDArray)
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,16 @@ class DetectionCost:
     def __post_init__(self) -> None:
         if not (0 < self.p_target < 1 and 0 < self.c_miss < math.inf and 0 < self.c_fa < math.inf):
             raise InputError(f"{self} needs 0 < p_target < 1 and positive, finite costs")
+
+    @property
+    def bayes_threshold(self) -> float:
+        """The log-likelihood ratio above which accepting costs less than rejecting."""
+        return math.log(self.c_fa * (1 - self.p_target) / (self.c_miss * self.p_target))
+
+    def normalised(self, miss: Rates, false_accept: Rates) -> Rates:
+        """The expected cost, over that of the better of always accepting and always rejecting."""
+        always_reject, always_accept = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
+        return (always_reject * miss + always_accept * false_accept) / min(always_reject, always_accept)
 
 
 COSTS = {

@@ -44,9 +44,7 @@ class DetectionCurve:
 
         min(C_miss P_target P_miss + C_fa (1 − P_target) P_fa) / min(C_miss P_target, C_fa (1 − P_target))
         """
-        always_reject, always_accept = cost.c_miss * cost.p_target, cost.c_fa * (1 - cost.p_target)
-        expected = always_reject * self.miss + always_accept * self.false_accept
-        return float(expected.min() / min(always_reject, always_accept))
+        return float(cost.normalised(self.miss, self.false_accept).min())
 
 
 def crossing(miss: NDArray[np.float64], false_accept: NDArray[np.float64]) -> NDArray[np.float64]:

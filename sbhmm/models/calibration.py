@@ -22,21 +22,27 @@ LEAST_FALSE_ACCEPT, MOST_FALSE_ACCEPT = 1e-6, 0.5
 class Calibration:
     """`voice` weighs cues into the log-likelihood ratio of the claimed speaker against a stranger.
 
-    Each of `doubts` weighs them into the log odds of one way to be wrong, against the claim being true.
+    Each of `doubts` weighs them into the log odds of one way to be wrong, against the claim being true, and
+    `log_priors` say how much each way counts beside a stranger.
     Strangers reached each of `thresholds` at the rate beside it, in rising order of rate.
     """
 
     voice: Weights
     doubts: dict[str, Weights]
+    log_priors: dict[str, float]
     thresholds: tuple[tuple[float, float], ...]
 
     def threshold(self, false_accept: float) -> float:
-        require(
-            LEAST_FALSE_ACCEPT <= false_accept <= MOST_FALSE_ACCEPT,
-            f"the false-accept rate must be from {LEAST_FALSE_ACCEPT:g} to {MOST_FALSE_ACCEPT}, not {false_accept:g}",
-        )
+        require_rate(false_accept)
         rates, thresholds = zip(*self.thresholds, strict=True)
         return float(np.interp(math.log(false_accept), np.log(rates), thresholds))
+
+
+def require_rate(false_accept: float) -> None:
+    require(
+        LEAST_FALSE_ACCEPT <= false_accept <= MOST_FALSE_ACCEPT,
+        f"the false-accept rate must be from {LEAST_FALSE_ACCEPT:g} to {MOST_FALSE_ACCEPT}, not {false_accept:g}",
+    )
 
 
 def weigh(weights: Weights, cues: Cues) -> Tensor:

@@ -31,6 +31,7 @@ class Origin:
     bands: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    calibrate: bool = False
     takes: dict[str, str] = field(default_factory=dict)
 
 

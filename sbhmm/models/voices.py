@@ -15,7 +15,8 @@ class Heard(NamedTuple):
 class Voice:
     """Only an `enrolled` voice can be claimed. One that `competes` is in the cohort that claims are judged against.
 
-    Training chooses the cohort, so a newcomer changes nobody's scores. `fingerprints` are those of the voice's takes.
+    Training chooses the cohort, so a newcomer changes nobody's scores. `fingerprints` are those of the voice's takes,
+    and `pooled` says whether any of them went into the seeds.
     """
 
     name: str
@@ -24,3 +25,4 @@ class Voice:
     phrases: tuple[str, ...] = ()
     heard: dict[str, Heard] = field(default_factory=dict)
     fingerprints: tuple[str, ...] = ()
+    pooled: bool = True

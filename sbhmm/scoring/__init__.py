@@ -2,11 +2,14 @@
 
 from sbhmm.scoring.alignment import Segmentation, align, align_phones
 from sbhmm.scoring.cohort import closest_models, cohort_mean
+from sbhmm.scoring.judge import Judge
 from sbhmm.scoring.losses import identification_loss, verification_loss
-from sbhmm.scoring.scorer import Scorer, require_scorable
+from sbhmm.scoring.scorer import LOWEST_SCORE, Scorer, require_scorable
 from sbhmm.scoring.weighting import a_priori_weights, snr_weights
 
 __all__ = [
+    "LOWEST_SCORE",
+    "Judge",
     "Scorer",
     "Segmentation",
     "a_priori_weights",

@@ -46,7 +46,7 @@ def can_lend(model: SpeakerModel) -> bool:
 
 
 @torch.no_grad()
-def lend(model: SpeakerModel, own: Float[Tensor, "states columns"], cohort: Int[Tensor, " rivals"]) -> Loan:
+def lend(model: SpeakerModel, own: Float[Tensor, "states columns"]) -> Loan:
     """How everybody, and each rival, would sound where one speaker has the means `own`."""
     seeds, bank, dims = model.seeds, model.bank, model.seeds.means.shape[-1]
     _, units, positions = seeds.row_places()
@@ -63,9 +63,9 @@ def lend(model: SpeakerModel, own: Float[Tensor, "states columns"], cohort: Int[
     seed_means, seed_variances = own - shift.lerp(departures, _VOICE_SHARE), _blend(weights, spreads[nearest])
 
     units, positions = units[known][nearest], positions[known][nearest]
-    said = bank.enrolled[cohort][:, units]
+    said = bank.enrolled[model.cohort][:, units]
     able = (said * weights).sum(2).mean(1) > 0.5
-    members, said = cohort[able], said[able]
+    members, said = model.cohort[able], said[able]
     rows = (bank.first_rows[members][:, units] + positions) * said
     # Where a rival lacks a sound, the seed stands in.
     offsets = (bank.all_means(rows)[..., 0, :] - sounds[nearest]) * said[..., None]
@@ -83,7 +83,7 @@ def borrowed_model(model: SpeakerModel, graph: Graph, speaker: int) -> SpeakerMo
     bank, description, units = model.bank, model.description, graph.units.unique()
     rows = bank.rows(torch.tensor([speaker]), Graph.chain(units.tolist(), bank.state_counts.tolist()))[0]
     own_means, own_variances = bank.all_means(rows)[:, 0], bank.log_variances[rows, 0].exp()
-    loan = lend(model, own_means, model.cohort[model.cohort != speaker])
+    loan = lend(model, own_means)
 
     def filled(means: Tensor, variances: Tensor) -> Bank:
         filled = bank.blank(torch.ones(len(means), len(units), dtype=torch.bool), bank.state_counts[units])

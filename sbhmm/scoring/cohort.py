@@ -29,7 +29,7 @@ def cohort_mean(
 def closest_models(
     mixtures: Mixtures, exponents: Float[Tensor, " streams"], size: int, among: Int[Tensor, " members"] | None = None
 ) -> Int[Tensor, "speakers size"]:
-    """For each speaker, the others, of any `among`, under whose model that speaker's frames expect the highest likelihood.
+    """For each speaker, the others, of any `among`, under whose models their frames expect the highest likelihood.
 
     States correspond, as all grew from one seed. Each counts as one diagonal Gaussian.
     """

@@ -64,10 +64,8 @@ class Witness:
             "margin": hearing.own - leaders.lerp(hearing.seed, scoring.seed_share),
             "few rivals": rivals.rsqrt(),
             "few frames enrolled": self._rawness,
+            "in the cohort": selves >= 0,
             "noisiness": 1 / snr.clamp(min=0.25),
-            "x snr": snr,
-            "x top": leaders - hearing.seed,
-            "x member": (selves >= 0).float(),
         }
         return {name: cue.double().expand_as(leaders) for name, cue in cues.items()}
 

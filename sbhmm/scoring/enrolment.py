@@ -116,7 +116,7 @@ def _start_from_loans(model: SpeakerModel, bank: Bank, batches: list[Takes], nov
         bank.copy_rows(~novel, known, ~novel)
     for speaker in speakers[novel].unique():
         rows = novel & (speakers == speaker)
-        loan = lend(model, bank.all_means(rows)[:, 0], model.cohort)
+        loan = lend(model, bank.all_means(rows)[:, 0])
         variances = loan.variances.mean(0) if len(loan.members) else loan.seed_variances
         bank.set_gaussians(rows, loan.seed_means[:, None], variances[:, None])
 

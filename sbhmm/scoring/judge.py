@@ -1,1 +1,135 @@
+"""Calibrated scores: was it that voice, and that phrase?"""
+
+from typing import Literal, NamedTuple
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from sbhmm.data import normalise_text
+from sbhmm.errors import require
+from sbhmm.features import Speech
+from sbhmm.models import Calibration, Description, SpeakerModel
+from sbhmm.models.calibration import weigh
+from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
+from sbhmm.scoring.cues import Witness
+
+Reason = Literal["wrong voice", "wrong phrase", "too little usable speech"]
+REASONS: tuple[Reason, ...] = ("wrong voice", "wrong phrase", "too little usable speech")
+
+# Calibration holds out a third of the voices at a time, and the rest must be rivals enough.
+FEWEST_VOICES = 6
+# The phrase is checked where the voice would get in at this rate of false accepts. Others are rejected anyway.
+CHECKED_FALSE_ACCEPT = 0.05
+
+
+class Doubt(NamedTuple):
+    """A way for a claim to be false. `log_prior` is its weight in the score, beside a stranger's."""
+
+    reason: Reason
+    log_prior: float
+
+
 STRANGER, NOISE = "stranger", "noise"
+# An unknown word is one that the model has no states for.
+OTHER_WORD, UNKNOWN_WORD, BACKWARDS, HALF = "other word", "unknown word", "backwards", "half"
+DOUBTS = {
+    STRANGER: Doubt("wrong voice", 0),
+    OTHER_WORD: Doubt("wrong phrase", -2.5),
+    UNKNOWN_WORD: Doubt("wrong phrase", -6),
+    BACKWARDS: Doubt("wrong phrase", -4),
+    HALF: Doubt("wrong phrase", -3),
+    NOISE: Doubt("too little usable speech", -6),
+}
+
+
+class Verdicts(NamedTuple):
+    """`scores` are log-likelihood ratios, and -inf with too few frames.
+
+    `strict` are the same but for trials checked only on request. `reasons` index `REASONS`: the likeliest fault.
+    """
+
+    scores: Float[Tensor, "utterances claims"]
+    strict: Float[Tensor, "utterances claims"]
+    reasons: Int[Tensor, "utterances claims"]
+
+
+class Judge:
+    """`speakers` indexes the enrolled, or those of `claims`, who have every word of the phrase.
+
+    A claim's score depends on no other claim, and on no other utterance.
+    """
+
+    calibration: Calibration
+
+    def __init__(self, model: SpeakerModel, phrase: str = "", claims: Int[Tensor, " candidates"] | None = None) -> None:
+        description, phrase = model.description, normalise_text(phrase)
+        require(description.calibration, why_uncalibrated(description))
+        graph = model.graph(phrase)
+        claims = torch.arange(len(description.speakers)) if claims is None else claims
+        self.speakers = model.bank.speakers_with(graph, claims)
+        require(len(self.speakers), f"nobody has enrolled every word of {phrase!r}")
+        if model.has_seeds(graph) and len(model.bank.speakers_with(graph, model.cohort)) > FEWEST_RIVALS:
+            calibration, self._witnesses = description.calibration, [Witness.shared(model, phrase, self.speakers)]
+        else:
+            calibration = description.novel_calibration
+            require(calibration and can_lend(model), _too_few_voices(description, phrase))
+            self._witnesses = [Witness.borrowing(model, phrase, claim) for claim in self.speakers.tolist()]
+            rivals = min(len(witness.scorer.cohort) for witness in self._witnesses)
+            require(rivals > FEWEST_RIVALS, _too_few_voices(description, phrase))
+        assert calibration
+        self.calibration, self.frames_needed = calibration, self._witnesses[0].scorer.frames_needed
+
+    def __call__(self, speech: Speech) -> Float[Tensor, "utterances claims"]:
+        return self.verdicts(speech, check_all=False).scores
+
+    def verdicts(self, speech: Speech, check_all: bool = True) -> Verdicts:
+        parts = [self._verdicts(witness, speech, check_all) for witness in self._witnesses]
+        return Verdicts(*(torch.cat(each, 1) for each in zip(*parts, strict=True)))
+
+    def _verdicts(self, witness: Witness, speech: Speech, check_all: bool) -> Verdicts:
+        shape, calibration = (len(speech.lengths), len(witness.claims)), self.calibration
+        scores = torch.full(shape, -torch.inf, dtype=torch.float64)
+        verdicts = Verdicts(scores, scores.clone(), torch.full(shape, REASONS.index("too little usable speech")))
+        kinds = list(calibration.doubts)
+        reasons = torch.tensor([REASONS.index(DOUBTS[kind].reason) for kind in kinds])
+        for places, hearing in witness.scorer.hearings(speech):
+            cues = witness.voice_cues(hearing)
+            voice = weigh(calibration.voice, cues)
+            close = voice >= calibration.threshold(CHECKED_FALSE_ACCEPT)
+            strict, blamed = voice.clone(), torch.full(voice.shape, REASONS.index("wrong voice"))
+            for cells, more in witness.phrase_cues(hearing, close | check_all):
+                all_cues = {name: cue[cells] for name, cue in cues.items()} | more
+                odds = torch.stack([weigh(calibration.doubts[kind], all_cues) for kind in kinds], 1)
+                blamed[cells] = reasons[odds.argmax(1)]
+                # The likelihood of a false claim is the sum over the ways to be false.
+                odds += torch.tensor([calibration.log_priors[kind] for kind in kinds])
+                odds[:, kinds.index(STRANGER)] = -voice[cells]
+                strict[cells] = -odds.logsumexp(1)
+            for whole, part in zip(verdicts, (strict.where(close, voice), strict, blamed), strict=True):
+                whole[places] = part
+        return verdicts
+
+
+def can_calibrate(description: Description) -> bool:
+    """The margin that calibration starts from is that of UCN."""
+    scoring = description.scoring
+    return description.task == "identify" or (scoring.normalisation == "ucn" and scoring.competitors == "utterance")
+
+
+def why_uncalibrated(description: Description) -> str:
+    if not description.origin.calibrate:
+        return "the model is not calibrated, so it can't decide: train with the default recipe, or with calibrate=true"
+    if not can_calibrate(description):
+        return "the model is not calibrated, so it can't decide: that needs the default scoring.normalisation and competitors"
+    return _too_few_voices(description)
+
+
+def _too_few_voices(description: Description, phrase: str = "") -> str:
+    wanted = "three takes each"
+    if description.task == "verify":
+        wanted += f" of {phrase!r}, or of the same few other words" if phrase else " of the same few words"
+    return (
+        f"the model has too few voices to judge {f'{phrase!r} ' if phrase else ''}by: train it again with background rows "
+        f"from at least {FEWEST_VOICES} people, and better 20, with {wanted}"
+    )

@@ -20,6 +20,8 @@ from sbhmm.scoring.decoder import Decoder
 from sbhmm.scoring.listening import Hypothesis, Listener
 from sbhmm.scoring.recombination import Recombination
 
+LOWEST_SCORE = torch.finfo(torch.float32).min
+
 # Bounds on a batch whose Gaussians move for each utterance: their numbers, and padded frames times the seed's.
 _BATCH_NUMBERS, _BATCH_CELLS = 4_000_000, 200_000
 # A noise is beyond doubt where it betters the seed's fit by this many nats for each coefficient of each frame.

@@ -19,16 +19,15 @@ from sbhmm.models.roster import without_words
 from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
 from sbhmm.scoring.cues import Witness
 from sbhmm.scoring.enrolment import Applicant, enrol
-from sbhmm.scoring.judge import NOISE, STRANGER
+from sbhmm.scoring.judge import BACKWARDS, HALF, NOISE, OTHER_WORD, STRANGER, UNKNOWN_WORD
 from sbhmm.training.banks import train_banks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
 from sbhmm.training.rehearsals import random_noise
 
-TARGET = "target"
-# The ways to say the wrong thing. An unknown word is another word, with its own model out of reach.
-OTHER_WORD, UNKNOWN_WORD, BACKWARDS, HALF = "other word", "unknown word", "backwards", "half"
+# Trials of a true claim, and strangers' trials that have no cues of the phrase.
+TARGET, UNCHECKED = "target", "unchecked"
 
 # Over all folds: about how many true utterances are heard, and the most phrases and novel enrolments.
 _UTTERANCES, _PHRASES, _NOVEL_ENROLMENTS = 2400, 36, 120
@@ -38,7 +37,7 @@ _DROWNED_DB = -40
 
 
 class Trials(NamedTuple):
-    """The cues of trials of one kind. Only some strangers' trials have those of the phrase."""
+    """The cues of trials of one kind."""
 
     kind: str
     cues: dict[str, Tensor]
@@ -79,7 +78,7 @@ class Auditions:
         model = train_banks(replace(description, voices=voices), kept, self.recipe, monitor)
         model.weights = self.model.weights
 
-        tests, spare = defaultdict(list), defaultdict(list)
+        tests, spare = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         for take in self.rng.permutation(torch.isin(self.speakers, self.model.cohort).nonzero()[:, 0].numpy()).tolist():
             tested = self.tested[take] and held_out[take]
             (tests[self.texts[take]] if tested else spare[self.data.takes[take].speaker]).append(take)
@@ -165,9 +164,9 @@ def _trials(witness: Witness, heard: _Heard, rng: np.random.Generator) -> Iterat
         rows = chosen[places].numpy()
         same = heard.names[rows, None] == claimed
         kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
-        cues = witness.voice_cues(hearing, _some_rivals(*hearing.cohort.shape, rng))
+        cues = witness.voice_cues(hearing, _some_rivals(len(rows), len(witness.scorer.cohort), rng))
         strangers = torch.from_numpy(kinds == STRANGER)
-        yield Trials(STRANGER, {name: cue[strangers] for name, cue in cues.items()})
+        yield Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})
         # Strangers are checked only against the claims that the right speakers are.
         checked = same | ((kinds == STRANGER) & same.any(0) & (rng.random(same.shape) < 0.1))
         for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), heard.unknown[rows]):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_low
 
@@ -50,16 +50,17 @@ class TrainingSet:
         return torch.tensor([places.get((take.speaker, take.split), -1) for take in self.takes])
 
     def describe(self, units: Sequence[str], recipe: Recipe) -> Description:
-        own = defaultdict(list)
+        phrases, fingerprints = defaultdict(list), defaultdict(set)
         for take, place, fingerprint in zip(self.takes, self.spoken_by().tolist(), self.fingerprints, strict=True):
-            own[place].append((take.text if recipe.task == "verify" else "", fingerprint))
+            phrases[place].append(take.text if recipe.task == "verify" else "")
+            fingerprints[take.speaker].add(fingerprint)
         # Calibration rehearses with the whole cohort, so the cohort's size must be bounded.
-        by_takes = sorted(range(len(self.speakers)), key=lambda place: -len(own[place]))
+        by_takes = sorted(range(len(self.speakers)), key=lambda place: -len(phrases[place]))
         cohort = set(by_takes[: _MOST_COMPETITORS if recipe.calibrate else None])
         voices = []
         for place, name in enumerate(self.speakers):
-            phrases, fingerprints = (tuple(sorted(set(each))) for each in zip(*own[place], strict=True))
-            voices.append(Voice(name, name in self._enrolled, place in cohort, phrases, fingerprints=fingerprints))
+            voice = Voice(name, name in self._enrolled, place in cohort, tuple(sorted(set(phrases[place]))))
+            voices.append(replace(voice, fingerprints=tuple(sorted(fingerprints[name]))))
         return Description(tuple(voices), tuple(units), self.settings, recipe.scoring, recipe.task, recipe.training)
 
     def folds(self, count: int, by_text: bool) -> Int[Tensor, " takes"]:

@@ -27,7 +27,7 @@ def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Mo
 
     data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
     names = {fingerprint: str(take.source) for fingerprint, take in zip(data.fingerprints, takes, strict=True)}
-    origin = Origin(recipe.recipe, recipe.bands.name, {}, recipe.seed, names)
+    origin = Origin(recipe.recipe, recipe.bands.name, {}, recipe.seed, recipe.calibrate, names)
     if recipe.task == "verify":
         model = train_verifier(data, recipe, monitor)
     else:

@@ -37,6 +37,7 @@ class Recipe:
     scoring: Scoring = field(default_factory=Scoring)
     weights: Learning = field(default_factory=Learning)
     calibrate: bool = False
+    phones: bool = False
     lexicon: str | None = None
     vowels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     seed: int = 0

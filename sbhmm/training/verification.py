@@ -26,7 +26,7 @@ def train_verifier(data: TrainingSet, recipe: Recipe, monitor: Monitor = Monitor
     examples = Examples(training_features(data, recipe), transcripts, takes, data.spoken_by(), states)
     model = train_banks(data.describe(list(state_counts), recipe), examples, recipe, monitor)
 
-    if needs_phones(recipe):
+    if needs_phones(recipe) or (recipe.phones and recipe.pronunciations().keys() >= state_counts.keys()):
         phone_set = phones_of(data.takes, recipe)
         model.phones = train_phones(data, phone_set, recipe.seed, monitor)
         model.description = replace(model.description, phones=phone_set)

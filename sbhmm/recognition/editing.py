@@ -1,0 +1,101 @@
+"""Enrolling one speaker's phrase, and removing a speaker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from sbhmm.errors import InputError, require, require_none
+from sbhmm.estimation.examples import frames_to_learn
+from sbhmm.features import Speech, extract
+from sbhmm.features.extraction import shortfall
+from sbhmm.models import SpeakerModel, Voice
+from sbhmm.models.roster import without_speaker
+from sbhmm.recognition.requests import Recording
+from sbhmm.recognition.results import Removal
+from sbhmm.scoring.enrolment import Applicant, enrol
+from sbhmm.scoring.judge import CHECKED_FALSE_ACCEPT, REASONS, Judge
+
+# Each take is judged by a model of the others. Beyond so many takes, several are held out at once.
+_MOST_ROUNDS = 5
+
+
+def with_phrase(model: SpeakerModel, name: str, phrase: str, takes: Sequence[Recording], anew: bool) -> SpeakerModel:
+    """A word that the speaker has from another phrase stays as it is, unless the phrase is enrolled `anew`."""
+    speakers = model.description.speakers
+    place = speakers.index(name) if name in speakers else None
+    voice = Voice(name, competes=False, pooled=False) if place is None else model.description.voices[place]
+    words = phrase.split() or model.description.units
+    known = place is not None and (not phrase or voice.heard.keys() >= set(words))
+    what = f"has enrolled {phrase!r}" if phrase else "is enrolled"
+    require(anew or not known, f"{name} {what} already: add --replace, or replace=True, to start again")
+    fingerprints = [take.clip.fingerprint() for take in takes]
+    voice = replace(
+        voice,
+        phrases=tuple(sorted({*voice.phrases, phrase})),
+        heard={word: heard for word, heard in voice.heard.items() if not (anew and word in words)},
+        fingerprints=tuple(sorted({*voice.fingerprints, *fingerprints})),
+    )
+    applicant = Applicant(voice, range(len(takes)), place)
+    model = enrol(model, _speech(model, phrase, takes), [phrase] * len(takes), [applicant])
+    origin = model.description.origin
+    named = dict.fromkeys(fingerprints, f"that {name} enrolled with") | origin.takes
+    model.description = replace(model.description, origin=replace(origin, takes=named))
+    return model
+
+
+def screened(
+    model: SpeakerModel, name: str, phrase: str, takes: Sequence[Recording]
+) -> tuple[list[Recording], list[str]]:
+    """The takes to enrol with, and a note on each that disagrees. A minority that disagrees is left out."""
+    speech, rounds = _speech(model, phrase, takes), min(len(takes), _MOST_ROUNDS)
+    everyone, first = range(len(takes)), len(model.description.speakers)
+    others = [[take for take in everyone if take % rounds != turn] or everyone for turn in range(rounds)]
+    applicants = [Applicant(Voice(name, competes=False), each) for each in others]
+    trial = enrol(model, speech, [phrase] * len(takes), applicants)
+    try:
+        judge = Judge(trial, phrase, first + torch.arange(rounds))
+    except InputError as error:
+        return list(takes), [f"The takes were not compared, and can't be verified: {error}"]
+    own = torch.arange(len(takes)), torch.arange(len(takes)) % rounds
+    _, scores, reasons = (each[own].tolist() for each in judge.verdicts(speech))
+    failed = [take for take in everyone if scores[take] < judge.calibration.threshold(CHECKED_FALSE_ACCEPT)]
+    if len(failed) == len(takes) and all(REASONS[reason] == "too little usable speech" for reason in reasons):
+        require_none([f"{take.name}: too little usable speech" for take in takes])
+    # An odd take also spoils the models that the others are judged by, so only the worst can be blamed.
+    odd = sorted(failed, key=scores.__getitem__)[: (len(takes) - 1) // 2]
+    notes = [f"{takes[take].name} disagrees with the other takes, and was left out" for take in sorted(odd)]
+    if failed and not odd and len(takes) > 1:
+        notes = [
+            f"{takes[0].name} and {takes[1].name} disagree, and both were used: record three, to tell which is right"
+        ]
+    return [take for place, take in enumerate(takes) if place not in odd], notes
+
+
+def _speech(model: SpeakerModel, phrase: str, takes: Sequence[Recording]) -> Speech:
+    speech = extract(model.front_end, [take.clip for take in takes])
+    problems = (
+        shortfall(take.clip, frames, frames_to_learn(phrase))
+        for take, frames in zip(takes, speech.lengths.tolist(), strict=True)
+    )
+    require_none([f"{take.name}: {problem}" for take, problem in zip(takes, problems, strict=True) if problem])
+    return speech
+
+
+def without(model: SpeakerModel, name: str) -> tuple[SpeakerModel, Removal]:
+    """A background voice of that name goes too."""
+    description = model.description
+    own = {place: voice for place, voice in enumerate(description.voices) if voice.name == name}
+    require(own, f"the model has nobody called {name!r}")
+    for place in reversed(own):
+        model = without_speaker(model, place)
+    pooled = {
+        "the speaker-independent seeds": True,
+        "the variances that other speakers' are drawn towards": description.training.relevance,
+        "the calibration": description.calibration,
+        "the phone models and their lexicon": description.phones,
+        "the band weights": description.weights or description.band_errors,
+    }
+    trained = any(voice.pooled for voice in own.values())
+    phrases = tuple(sorted({phrase for voice in own.values() for phrase in voice.phrases if phrase}))
+    return model, Removal(name, phrases, tuple(part for part, present in pooled.items() if present and trained))
