@@ -1,5 +1,6 @@
 """Checks that bring callers' tensors to the shapes and dtypes that kernels, which check nothing, rely on."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,6 +43,14 @@ def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
     if lengths.shape != (batch,):
         raise ValueError(f"lengths must have shape ({batch},), not {tuple(lengths.shape)}")
     return lengths.long()
+
+
+def checked_lengths(lengths: Tensor, frames: int) -> np.ndarray:
+    """`lengths` on the host. If they are on a GPU, that means waiting for it."""
+    counts = lengths.contiguous().numpy(force=True)
+    if len(counts) and not 0 <= counts.min() <= counts.max() <= frames:
+        raise ValueError(f"lengths must lie between 0 and the number of frames, {frames}")
+    return counts
 
 
 def as_merges(merge: Tensor | None, batch: int, frames: int) -> Tensor:

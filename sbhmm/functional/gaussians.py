@@ -7,6 +7,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from sbhmm.functional.devices import exact_matmul
+
 
 class Mixtures(NamedTuple):
     """Each stream owns the next `stream_sizes[s]` dims. Where streams share mixture weights, that axis is 1.
@@ -54,7 +56,7 @@ def gaussian_log_densities(
     ones = torch.ones_like(features[..., :1])
     terms = torch.cat([means * precisions, precisions / -2, constants[..., None] / -2], -1)
     # With frames last in memory, sums and maxima over a few Gaussians run along whole rows.
-    return (terms @ torch.cat([features, features.square(), ones], -1).mT).mT
+    return exact_matmul(terms, torch.cat([features, features.square(), ones], -1).mT).mT
 
 
 def component_log_densities(
@@ -63,7 +65,9 @@ def component_log_densities(
     """Σ over streams of exponent × log N, for each component and without its weight (A.10)."""
     exponents = exponents or (1.0,) * len(mixtures.stream_sizes)
     if mixtures.couplings is None:
-        by_dim = features.new_tensor(exponents).repeat_interleave(torch.tensor(mixtures.stream_sizes))
+        # Filled in place, since a copy from the host would wait for a GPU.
+        sized = zip(mixtures.stream_sizes, exponents, strict=True)
+        by_dim = torch.cat([mixtures.means.new_full((size,), exponent) for size, exponent in sized])
         means, variances = (each.transpose(-3, -2).flatten(-3, -2) for each in mixtures[:2])
         densities = gaussian_log_densities(features, means, variances, by_dim)
         return densities.unflatten(-1, (mixtures.means.shape[-2], -1)).transpose(-3, -2)
@@ -74,9 +78,9 @@ def component_log_densities(
 
 def _coupled(features: Tensor, stream: Mixtures) -> Tensor:
     assert stream.couplings is not None
-    identity = torch.eye(features.shape[-1]).to(features)
+    identity = torch.eye(features.shape[-1], dtype=features.dtype, device=features.device)
     whitening = (identity - stream.couplings.tril(-1)) * stream.variances.rsqrt()[..., None]
-    whitened = (features[..., None, None, :, :] - stream.means[..., None, :]) @ whitening.mT
+    whitened = exact_matmul(features[..., None, None, :, :] - stream.means[..., None, :], whitening.mT)
     normalisers = torch.log(2 * math.pi * stream.variances).sum(-1, keepdim=True)
     return ((whitened.square().sum(-1) + normalisers) / -2).movedim(-3, -1)
 

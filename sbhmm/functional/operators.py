@@ -4,14 +4,14 @@ Every operator takes emissions `(batch, bands, frames, states)`. The other argum
 one for all, then the bands.
 """
 
+from types import ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from sbhmm.functional.cpu import sequences
-from sbhmm.functional.cpu.sequences import Trace
+from sbhmm.functional import devices
+from sbhmm.functional.cpu import sequences as cpu_sequences
 
 _INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor final, Tensor lengths, Tensor merges"
 # `torch.library.custom_op` would import the compiler on its first call, which takes over a second.
@@ -20,28 +20,22 @@ _library.define(f"recursion({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
 _library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor)")
 
 
-def _like(array: np.ndarray, tensor: Tensor) -> Tensor:
-    return torch.from_numpy(array).view(tensor.shape).to(tensor)
+def _kernels(emissions: Tensor) -> ModuleType:
+    if not devices.runs_triton(emissions, emissions.shape[1], emissions.shape[3]):
+        return cpu_sequences
+    from sbhmm.functional.cuda import sequences
+
+    return sequences
 
 
 def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     """Scores, with the best paths under max or the posteriors under log-sum-exp."""
-    maximise = others[-1]
-    results = sequences.run(Trace.PATHS if maximise else Trace.POSTERIORS, None, emissions, *others)
-    trace = torch.from_numpy(results.paths).to(emissions.device) if maximise else _like(results.occupancies, emissions)
-    return torch.from_numpy(results.scores).to(emissions.device), trace
+    return _kernels(emissions).recursion(emissions, *others)
 
 
-def _recursion_backward(
-    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
-) -> tuple[Tensor, Tensor, Tensor]:
+def _recursion_backward(gradients: Tensor, emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor, Tensor]:
     """Occupancies, and the gradients of the transitions and the final weights."""
-    results = sequences.run(Trace.GRADIENTS, gradients, emissions, transitions, initial, final, *others)
-    return (
-        _like(results.occupancies, emissions),
-        _like(results.transition_gradients, transitions),
-        _like(results.final_gradients, final),
-    )
+    return _kernels(emissions).recursion_backward(gradients, emissions, *others)
 
 
 def _fake_recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:

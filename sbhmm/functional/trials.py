@@ -1,13 +1,14 @@
 """Every utterance against every speaker's model, fused from features to Viterbi scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from sbhmm.functional import devices
 from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows
-from sbhmm.functional.cpu import trials
+from sbhmm.functional.cpu import trials as cpu_trials
 from sbhmm.functional.gaussians import Mixtures, stream_log_likelihoods
 from sbhmm.functional.recursions import subband_viterbi
 from sbhmm.ragged import Ragged
@@ -27,6 +28,15 @@ class Topology(NamedTuple):
 class TrialScores(NamedTuple):
     best_path: Float[Tensor, "utterances speakers"]
     path_emissions: Float[Tensor, "utterances speakers"] | None
+
+
+def _packed(mixtures: Mixtures, state_exponents: Tensor, topology: Topology) -> Any:
+    """The models, laid out for the kernel that suits their device."""
+    if not devices.runs_triton(mixtures.means, *topology.initial.shape[1:]):
+        return cpu_trials.PackedModels(mixtures, state_exponents, topology)
+    from sbhmm.functional.cuda import trials
+
+    return trials.PackedModels(mixtures, state_exponents, topology)
 
 
 class TrialScorer:
@@ -57,7 +67,7 @@ class TrialScorer:
             raise ValueError("only diagonal Gaussians can move for each utterance")
 
         def each(name: str, values: Tensor, *shape: int, exact: int = 1) -> Tensor:
-            return as_rows(name, values.to(means.dtype), shape, exact).expand(shape)
+            return as_rows(name, values.to(means), shape, exact).expand(shape)
 
         couplings = mixtures.couplings
         self._mixtures = Mixtures(
@@ -74,7 +84,7 @@ class TrialScorer:
         )
         gains = means.new_ones(streams) if state_exponents is None else state_exponents
         self._gains = each("state_exponents", gains, speakers, states, streams)
-        self._packed = None if differentiable else trials.PackedModels(*self._mixtures, self._gains, self._topology)
+        self._packed = None if differentiable else _packed(self._mixtures, self._gains, self._topology)
         self._no_floors, self._no_offsets = means.new_full((1, streams), -torch.inf), means.new_zeros(1, streams)
 
     def __call__(
@@ -91,17 +101,17 @@ class TrialScorer:
 
         With `path_exponents`, the emissions alone are also summed along the best paths, under those exponents.
         """
-        means, (speakers, _, streams) = self._mixtures.means, self._gains.shape
+        means, streams = self._mixtures.means, self._gains.shape[-1]
         frames = len(as_real("features", features, ("frames", "dims")))
         if features.shape[1] != means.shape[-1]:
             raise ValueError(f"features must have the models' {means.shape[-1]} dims, not {features.shape[1]}")
-        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames)
-        counts = lengths.numpy(force=True)
+        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames).cpu()
+        counts = lengths.numpy()
         if counts.min(initial=0) < 0 or counts.sum() != frames:
             raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
 
         def by_frame(name: str, values: Tensor) -> Tensor:
-            return as_rows(name, values.to(means.dtype), (frames, streams))
+            return as_rows(name, values.to(means), (frames, streams))
 
         terms = (
             [by_frame("exponents", each) for each in (exponents, path_exponents) if each is not None],
@@ -109,11 +119,11 @@ class TrialScorer:
             self._no_offsets if offsets is None else by_frame("offsets", offsets),
             None if merge is None else as_merges(merge, 1, frames)[0],
         )
-        features = features.to(means.dtype)
         if self._packed:
-            scores = torch.from_numpy(self._packed.score(features, counts, *terms)[..., :speakers]).to(features.device)
+            scores = self._packed.score(features.to(means), counts, *terms)
         else:
-            scores = self._with_gradients(Ragged(features, lengths), *terms).double()
+            scores = self._with_gradients(Ragged(features.to(means), lengths), *terms)
+        scores = scores.to(devices.widest_float(features.device)).to(features.device)
         return TrialScores(scores[0], None if path_exponents is None else scores[1])
 
     def _with_gradients(

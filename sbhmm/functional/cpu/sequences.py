@@ -1,13 +1,14 @@
 """The recursion on a batch of sequences whose emissions are given, one sequence to a lane."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy import inf
 from torch import Tensor
 
+from sbhmm.functional.arguments import checked_lengths
 from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, register_width, vectors, where
 from sbhmm.functional.cpu.recursion import Arcs, backward, find_arcs, forward
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel, run_workers, worker_count
@@ -16,7 +17,7 @@ from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kerne
 _TILE = 256
 
 
-class Trace(Enum):
+class _Trace(Enum):
     """What the backward pass is for."""
 
     PATHS = auto()
@@ -36,7 +37,7 @@ class _Batch(NamedTuple):
     score_gradients: np.ndarray  # batch
 
 
-class Results(NamedTuple):
+class _Results(NamedTuple):
     """A result that wasn't asked for has no columns."""
 
     scores: np.ndarray  # batch
@@ -115,7 +116,7 @@ def _read_paths(occupancies: Vectors, frames: int, paths: Vectors) -> None:
 
 @kernel
 def _run_blocks(
-    batch: _Batch, arcs: Arcs, blocks: np.ndarray, maximise: bool, lane_ids: tuple, scratch: _Scratch, results: Results
+    batch: _Batch, arcs: Arcs, blocks: np.ndarray, maximise: bool, lane_ids: tuple, scratch: _Scratch, results: _Results
 ) -> None:
     """`blocks` lists items, longest first, and -1 for the lanes to spare."""
     trellis, weights = vectors(scratch.trellis, lane_ids), vectors(scratch.weights, lane_ids)
@@ -165,8 +166,8 @@ def _run_blocks(
         _add_counts(scratch.counts, arc_count, items, batch.score_gradients, results.final_gradients)
 
 
-def run(
-    trace: Trace,
+def _run(
+    trace: _Trace,
     score_gradients: Tensor | None,
     emissions: Tensor,
     transitions: Tensor,
@@ -175,7 +176,7 @@ def run(
     lengths: Tensor,
     merges: Tensor,
     maximise: bool,
-) -> Results:
+) -> _Results:
     """Run the recursion on `(batch, bands, frames, states)` emissions. Transition gradients come back as matrices."""
     size, bands, frames, states = emissions.shape
     dtype = emissions.dtype
@@ -187,11 +188,9 @@ def run(
         as_array(initial),
         as_array(final),
         as_array(merges.to(dtype))[:, None],
-        as_array(lengths),
+        checked_lengths(lengths, frames),
         as_array(emissions.new_empty(0) if score_gradients is None else score_gradients),
     )
-    if size and not 0 <= batch.lengths.min() <= batch.lengths.max() <= frames:
-        raise ValueError(f"lengths must lie between 0 and the number of frames, {frames}")
 
     # Idle lanes would only cost memory.
     width = register_width(dtype) if size > 2 else 1
@@ -199,11 +198,11 @@ def run(
     work_per_arc = 4 if maximise else 50
     workers = worker_count(len(blocks), len(blocks) * bands * frames * len(arcs.sources) * work_per_arc)
 
-    counted = trace is Trace.GRADIENTS
-    results = Results(
+    counted = trace is _Trace.GRADIENTS
+    results = _Results(
         aligned_array(size, dtype=dtype),
-        aligned_array(size, bands, frames * (trace is Trace.PATHS), dtype=torch.int64),
-        aligned_array(size, bands, frames * states * (trace is not Trace.PATHS), dtype=dtype),
+        aligned_array(size, bands, frames * (trace is _Trace.PATHS), dtype=torch.int64),
+        aligned_array(size, bands, frames * states * (trace is not _Trace.PATHS), dtype=dtype),
         _sums(workers, batch.transitions, counted),
         _sums(workers, batch.final, counted),
     )
@@ -241,3 +240,26 @@ def _sums(workers: int, values: np.ndarray, wanted: bool) -> np.ndarray:
     """Zeros to add gradients to: a set for each worker where items share `values`, and else one set for all."""
     rows, bands, columns = values.shape
     return np.zeros((workers if rows == 1 else 1, rows, bands, columns * wanted))
+
+
+def _like(array: np.ndarray, tensor: Tensor) -> Tensor:
+    # Sums in float64 are narrowed first, for devices that have none.
+    return torch.from_numpy(array).view(tensor.shape).to(tensor.dtype).to(tensor.device)
+
+
+def recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    maximise = others[-1]
+    results = _run(_Trace.PATHS if maximise else _Trace.POSTERIORS, None, emissions, *others)
+    trace = torch.from_numpy(results.paths).to(emissions.device) if maximise else _like(results.occupancies, emissions)
+    return torch.from_numpy(results.scores).to(emissions.device), trace
+
+
+def recursion_backward(
+    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    results = _run(_Trace.GRADIENTS, gradients, emissions, transitions, initial, final, *others)
+    return (
+        _like(results.occupancies, emissions),
+        _like(results.transition_gradients, transitions),
+        _like(results.final_gradients, final),
+    )

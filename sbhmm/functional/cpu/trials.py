@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy import inf
 from torch import Tensor
 
@@ -25,6 +26,7 @@ from sbhmm.functional.cpu.packing import (
 )
 from sbhmm.functional.cpu.recursion import backward, forward
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel, run_workers, worker_count
+from sbhmm.functional.gaussians import Mixtures
 
 # Frames scored for each load of a Gaussian: enough independent sums to keep the multipliers busy.
 _FRAMES = 4
@@ -193,16 +195,8 @@ def _score_utterances(
 class PackedModels:
     """Means and variances have a leading axis of utterances if they move for each, and are packed as it comes."""
 
-    def __init__(
-        self,
-        means: Tensor,
-        variances: Tensor,
-        log_weights: Tensor,
-        stream_sizes: tuple[int, ...],
-        couplings: Tensor | None,
-        state_exponents: Tensor,
-        topology: Sequence[Tensor],
-    ) -> None:
+    def __init__(self, mixtures: Mixtures, state_exponents: Tensor, topology: Sequence[Tensor]) -> None:
+        means, variances, log_weights, stream_sizes, couplings = mixtures
         self.dtype, self.stream_sizes, self.moves = means.dtype, stream_sizes, pack_moves(*topology)
         self.log_weights, self.state_exponents = (
             to_lanes(as_array(each), self.dtype) for each in (log_weights, state_exponents)
@@ -225,8 +219,8 @@ class PackedModels:
         floors: Tensor,
         offsets: Tensor,
         merges: Tensor | None,
-    ) -> np.ndarray:
-        """Scores as `(1, utterances, lanes)`. A second set of `exponents` adds the emissions along the best paths."""
+    ) -> Tensor:
+        """As `(1, utterances, speakers)`. A second set of `exponents` adds the emissions along the best paths."""
         count, (frames, dims), dtype = len(lengths), features.shape, self.dtype
         blocks, bands, states, width = self.moves.initial.shape
         aligning, measuring = as_array(exponents[0]), as_array(exponents[-1])
@@ -263,4 +257,4 @@ class PackedModels:
                 _score_utterances(utterances, *models, chosen, self.lane_ids, scratch, results)
 
         run_workers(work, workers)
-        return results.reshape(len(results), count, blocks * width)
+        return torch.from_numpy(results.reshape(len(results), count, blocks * width)[..., : self.means.shape[-4]])

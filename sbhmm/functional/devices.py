@@ -1,0 +1,51 @@
+"""What a device can do. Where it can't run the Triton kernels, its tensors go to the CPU kernels and back."""
+
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor
+
+# A program keeps an item's score for every band and state in registers.
+_MOST_SCORES = 4096
+
+
+def runs_triton(values: Tensor, bands: int, states: int) -> bool:
+    return values.is_cuda and bands * states <= _MOST_SCORES and _triton_works(values.device)
+
+
+@cache
+def _triton_works(device: torch.device) -> bool:
+    try:
+        if torch.cuda.get_device_capability(device) < (8, 0):
+            raise RuntimeError("it needs compute capability 8.0")
+        from triton.runtime import driver
+
+        # This builds Triton's link to the driver, which takes a C compiler.
+        driver.active.get_current_target()
+    except Exception as error:
+        warnings.warn(f"Triton can't run on {device}, so the recursions will use the CPU: {error}", stacklevel=1)
+        return False
+    return True
+
+
+def free_bytes(device: torch.device) -> int:
+    """A CUDA device's free memory, counting what torch holds for reuse."""
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + spare
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    """Apple's GPUs have no float64."""
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def exact_matmul(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` to the full precision of their dtype, under autocast and TF32 too."""
+    # TF32 has only a global switch, which is the user's and is shared by threads. It never touches float64.
+    if left.is_cuda:
+        return (left.double() @ right.double()).to(left.dtype)
+    if torch.amp.is_autocast_available(left.device.type):
+        with torch.autocast(left.device.type, enabled=False):
+            return left @ right
+    return left @ right
