@@ -1,5 +1,6 @@
 """Tensors in, tensors out: the recursions and Gaussian scores."""
 
+from sbhmm.functional.devices import exact_matmul, widest_float
 from sbhmm.functional.gaussians import (
     Mixtures,
     component_log_densities,
@@ -18,10 +19,12 @@ __all__ = [
     "TrialScorer",
     "TrialScores",
     "component_log_densities",
+    "exact_matmul",
     "forward_backward",
     "gaussian_log_densities",
     "stream_dims",
     "stream_log_likelihoods",
     "subband_viterbi",
     "viterbi",
+    "widest_float",
 ]

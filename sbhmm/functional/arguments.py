@@ -53,6 +53,14 @@ def checked_lengths(lengths: Tensor, frames: int) -> np.ndarray:
     return counts
 
 
+def checked_partition(lengths: Tensor, frames: int) -> np.ndarray:
+    """The same for utterances that lie end to end."""
+    counts = lengths.numpy(force=True)
+    if counts.min(initial=0) < 0 or counts.sum() != frames:
+        raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
+    return counts
+
+
 def as_merges(merge: Tensor | None, batch: int, frames: int) -> Tensor:
     if merge is None:
         return torch.ones(1, frames, dtype=torch.bool, device="cpu")

@@ -40,10 +40,16 @@ def widest_float(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "mps" else torch.float64
 
 
+def _cpu_rounds_products() -> bool:
+    if torch.compiler.is_compiling():  # The compiler can't read the setting.
+        return False
+    return torch.backends.mkldnn.matmul.fp32_precision in ("tf32", "bf16")  # type: ignore[attr-defined]
+
+
 def exact_matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right` to the full precision of their dtype, under autocast and TF32 too."""
     # TF32 has only a global switch, which is the user's and is shared by threads. It never touches float64.
-    if left.is_cuda:
+    if left.is_cuda or (left.is_cpu and _cpu_rounds_products()):
         return (left.double() @ right.double()).to(left.dtype)
     if torch.amp.is_autocast_available(left.device.type):
         with torch.autocast(left.device.type, enabled=False):

@@ -1,14 +1,14 @@
 """Every utterance against every speaker's model, fused from features to Viterbi scores."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from sbhmm.functional import devices
-from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows
-from sbhmm.functional.cpu import trials as cpu_trials
+from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, checked_partition
+from sbhmm.functional.devices import widest_float
+from sbhmm.functional.fused import FusedScorer, score_trials
 from sbhmm.functional.gaussians import Mixtures, stream_log_likelihoods
 from sbhmm.functional.recursions import subband_viterbi
 from sbhmm.ragged import Ragged
@@ -28,15 +28,6 @@ class Topology(NamedTuple):
 class TrialScores(NamedTuple):
     best_path: Float[Tensor, "utterances speakers"]
     path_emissions: Float[Tensor, "utterances speakers"] | None
-
-
-def _packed(mixtures: Mixtures, state_exponents: Tensor, topology: Topology) -> Any:
-    """The models, laid out for the kernel that suits their device."""
-    if not devices.runs_triton(mixtures.means, *topology.initial.shape[1:]):
-        return cpu_trials.PackedModels(mixtures, state_exponents, topology)
-    from sbhmm.functional.cuda import trials
-
-    return trials.PackedModels(mixtures, state_exponents, topology)
 
 
 class TrialScorer:
@@ -84,7 +75,9 @@ class TrialScorer:
         )
         gains = means.new_ones(streams) if state_exponents is None else state_exponents
         self._gains = each("state_exponents", gains, speakers, states, streams)
-        self._packed = None if differentiable else _packed(self._mixtures, self._gains, self._topology)
+        self._differentiable, self._fused = differentiable, None
+        if not differentiable and not torch.compiler.is_compiling():
+            self._fused = FusedScorer(self._mixtures, self._gains, self._topology)
         self._no_floors, self._no_offsets = means.new_full((1, streams), -torch.inf), means.new_zeros(1, streams)
 
     def __call__(
@@ -105,10 +98,7 @@ class TrialScorer:
         frames = len(as_real("features", features, ("frames", "dims")))
         if features.shape[1] != means.shape[-1]:
             raise ValueError(f"features must have the models' {means.shape[-1]} dims, not {features.shape[1]}")
-        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames).cpu()
-        counts = lengths.numpy()
-        if counts.min(initial=0) < 0 or counts.sum() != frames:
-            raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
+        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames)
 
         def by_frame(name: str, values: Tensor) -> Tensor:
             return as_rows(name, values.to(means), (frames, streams))
@@ -119,11 +109,16 @@ class TrialScorer:
             self._no_offsets if offsets is None else by_frame("offsets", offsets),
             None if merge is None else as_merges(merge, 1, frames)[0],
         )
-        if self._packed:
-            scores = self._packed.score(features.to(means), counts, *terms)
+        features = features.to(means)
+        if self._differentiable:
+            utterances = Ragged(features, torch.from_numpy(checked_partition(lengths, frames)))
+            scores = self._with_gradients(utterances, *terms).to(widest_float(features.device))
+        elif self._fused is not None and not torch.compiler.is_compiling():
+            scores = self._fused(features, lengths, *terms)
         else:
-            scores = self._with_gradients(Ragged(features.to(means), lengths), *terms)
-        scores = scores.to(devices.widest_float(features.device)).to(features.device)
+            # A graph can't hold packed models, so the operator packs them on each call.
+            with torch.no_grad():
+                scores = score_trials(features, lengths, *terms, *self._mixtures, self._gains, list(self._topology))
         return TrialScores(scores[0], None if path_exponents is None else scores[1])
 
     def _with_gradients(

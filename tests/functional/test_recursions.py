@@ -10,34 +10,21 @@ from torch.testing import assert_close
 from sbhmm.functional import forward_backward, gaussian_log_densities, subband_viterbi, viterbi
 from sbhmm.functional.cpu.lanes import register_width
 from tests.enumeration import enumerate_paths, transcribed_subband_viterbi
-
-TOLERANCE = {torch.float32: 2e-5, torch.float64: 1e-12}
-each_dtype = pytest.mark.parametrize("dtype", TOLERANCE, ids=str)
-each_recursion = pytest.mark.parametrize("recursion", [viterbi, forward_backward])
-
-LEFT_TO_RIGHT = torch.tensor([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]]).log()
-FIRST, _, LAST = torch.eye(3).log()
+from tests.functional.problems import (
+    FIRST,
+    LAST,
+    LEFT_TO_RIGHT,
+    assert_near,
+    each_dtype,
+    each_recursion,
+    weights,
+    with_gradients,
+)
 
 
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
-
-
-def weights(*shape, forbidden=0.0, dtype=torch.float64):
-    return torch.randn(shape, dtype=dtype).masked_fill(torch.rand(shape) < forbidden, -inf)
-
-
-def assert_near(actual, expected):
-    tolerance = TOLERANCE[actual.dtype]
-    assert_close(actual, torch.as_tensor(expected, dtype=actual.dtype), rtol=tolerance, atol=tolerance)
-
-
-def with_gradients(recursion, emissions, transitions, initial, lengths, final, **options):
-    """Scores, paths or posteriors, and the four gradients of the scores' sum."""
-    inputs = [each.clone().requires_grad_() for each in (emissions, transitions, initial, final)]
-    scores, trace = recursion(*inputs[:3], lengths, inputs[3], **options)
-    return scores.detach(), trace, *torch.autograd.grad(scores.sum(), inputs)
 
 
 @each_dtype

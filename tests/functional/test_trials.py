@@ -6,8 +6,6 @@ from torch.distributions import MultivariateNormal
 from torch.testing import assert_close
 
 from sbhmm.functional import (
-    Mixtures,
-    Topology,
     TrialScorer,
     component_log_densities,
     stream_dims,
@@ -16,8 +14,9 @@ from sbhmm.functional import (
     viterbi,
 )
 from sbhmm.functional.cpu.lanes import register_width
+from tests.functional.problems import SIZES, random_models
 
-SIZES, STATES, COMPONENTS = (2, 3, 1), 4, 3
+STATES = 4
 LENGTHS = torch.tensor([9, 0, 2, 4, 17, 1])
 FRAMES = int(LENGTHS.sum())
 
@@ -25,20 +24,6 @@ FRAMES = int(LENGTHS.sum())
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-
-
-def random_models(speakers, bands, full=False, dtype=torch.float64):
-    """Left to right, and bound to finish: fewer frames than states have no path."""
-    shape = speakers, STATES, COMPONENTS, sum(SIZES)
-    weights = torch.randn(speakers, STATES, bands, COMPONENTS, dtype=dtype).log_softmax(-1)
-    couplings = 0.5 * torch.randn(*shape, max(SIZES), dtype=dtype) if full else None
-    mixtures = Mixtures(
-        torch.randn(shape, dtype=dtype), torch.rand(shape, dtype=dtype) + 0.3, weights, SIZES, couplings
-    )
-    allowed = torch.ones(STATES, STATES).triu().tril(1).log()
-    transitions = (torch.randn(speakers, bands, STATES, STATES, dtype=dtype) + allowed).log_softmax(-1)
-    first, *_, last = torch.eye(STATES, dtype=dtype).log()[:, None, None]
-    return mixtures, Topology(transitions, first, last)
 
 
 def unfused(mixtures, topology, features, exponents, floors, merge, path_exponents):

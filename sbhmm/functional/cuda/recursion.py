@@ -6,13 +6,13 @@
 import triton
 import triton.language as tl
 
-from sbhmm.functional.cuda.tiles import INF, Pointer, Tile, band_mean, finite, state_sum
+from sbhmm.functional.cuda.tiles import INF, Pointer, Tile, at_states, band_mean, finite, state_sum
 
 
 @triton.jit
 def _way_in(scores: Tile, sources: Pointer, weights: Pointer, offset: int) -> tuple[Tile, Tile]:
     source = tl.load(sources + offset)
-    return tl.gather(scores, source, 2) + tl.load(weights + offset), source
+    return at_states(scores, source) + tl.load(weights + offset), source
 
 
 @triton.jit

@@ -10,7 +10,7 @@ import triton.language as tl
 
 from sbhmm.functional.cuda.recursion import advance, finish, merged
 from sbhmm.functional.cuda.runtime import kernel
-from sbhmm.functional.cuda.tiles import INF, Pointer, Tile, band_mean, finite, places, state_sum
+from sbhmm.functional.cuda.tiles import INF, Pointer, Tile, at_states, band_mean, finite, places, state_sum
 
 
 @kernel
@@ -157,7 +157,7 @@ def flow_back(
         for slot in range(slots):
             target, weight = tl.load(targets + slot * states + state), tl.load(own_weights + slot * states)
             share = _share(trellis, arrivals, row, state, target, weight, states, frame > 0, MAXIMISE)
-            earlier += tl.gather(flow, target, 2) * share
+            earlier += at_states(flow, target) * share
         # Rounding would otherwise drain or swell the flow over a long sequence.
         total = state_sum(earlier, states)
         flow = earlier / tl.where(total > 0, total, 1.0)

@@ -3,14 +3,14 @@
 Spare places repeat the last real one, so loads and maxima need no mask. Only stores and sums do.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import triton
 import triton.language as tl
 
 # For annotations only: a block of values in registers, and one address or a block of them.
-Tile = Any
-Pointer = Any
+Tile: TypeAlias = tl.tensor
+Pointer: TypeAlias = tl.tensor
 
 INF = tl.constexpr(float("inf"))
 
@@ -27,6 +27,14 @@ def places(
     state = tl.arange(0, STATES)[None, None, :] + zeros
     real = (item < items) & (band < bands) & (state < states)
     return tl.minimum(item, items - 1), tl.minimum(band, bands - 1), tl.minimum(state, states - 1), real
+
+
+@triton.jit
+def at_states(values: Tile, chosen: Tile) -> Tile:
+    """For each place, its own item's and band's value at the `chosen` state."""
+    # Along one axis of several, Triton gathers by shuffles alone, whose number grows as the square of the states.
+    rows = tl.arange(0, values.numel) // values.shape[2] * values.shape[2]
+    return tl.reshape(tl.gather(tl.reshape(values, rows.shape), rows + tl.reshape(chosen, rows.shape), 0), values.shape)
 
 
 @triton.jit

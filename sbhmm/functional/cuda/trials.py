@@ -13,15 +13,13 @@ from torch import Tensor
 
 from sbhmm.functional import devices
 from sbhmm.functional.cuda.arcs import find_arcs
-from sbhmm.functional.cuda.emissions import emit
+from sbhmm.functional.cuda.emissions import FRAMES, at_frame, emit
 from sbhmm.functional.cuda.packing import Gaussians, pack_gaussians
 from sbhmm.functional.cuda.recursion import advance, finish
 from sbhmm.functional.cuda.runtime import kernel, launch_tiles, sent
-from sbhmm.functional.cuda.tiles import INF, Pointer, band_mean, places, state_sum
+from sbhmm.functional.cuda.tiles import INF, Pointer, at_states, band_mean, places, state_sum
 from sbhmm.functional.gaussians import Mixtures
 
-# Frames scored for each load of a Gaussian.
-_FRAMES = 4
 # Packing takes about five times the means' own memory. The rest is a margin.
 _PACKING_ROOM = 16
 
@@ -55,7 +53,6 @@ def _score_trials(
     ITEMS: tl.constexpr,
     BANDS: tl.constexpr,
     STATES: tl.constexpr,
-    FRAMES: tl.constexpr,
     TERMS: tl.constexpr,
     EXPONENTS: tl.constexpr,
 ) -> None:
@@ -63,31 +60,31 @@ def _score_trials(
     utterance, speaker = trial // speakers, trial % speakers
     start = tl.load(starts + utterance)
     length = (tl.load(starts + utterance + 1) - start).to(tl.int32)
-    plane, column = speakers.to(tl.int64) * states, speaker * states + state
-    own_terms = (terms + utterance % gaussian_rows * mixtures * dims * TERMS * plane + column)[None]
-    own_constants = (constants + utterance % gaussian_rows * mixtures * streams * plane + column)[None]
+    plane, column = tl.cast(speakers, tl.int64) * states, speaker * states + state
+    own_terms = terms + utterance % gaussian_rows * mixtures * dims * TERMS * plane + column
+    own_constants = constants + utterance % gaussian_rows * mixtures * streams * plane + column
     own_weights, slots = weights + (speaker * bands + band) * states * states + state, tl.load(degree)
     own_initial = tl.load(initial + (speaker * bands + band) * states + state)
 
     scores = tl.full(trial.shape, -INF, own_initial.dtype)
     taken_out = tl.full(trial.shape, 0, tl.float64)
     along_paths = taken_out
-    steps, longest = tl.arange(0, FRAMES)[:, None, None, None], tl.max(length)
+    longest = tl.max(length)
     for first in range(0, longest, FRAMES):
-        # Past its end an utterance reads some real frame again, and `advance` ignores it.
-        rows = tl.maximum(start[None] + tl.minimum(first + steps, length[None] - 1), 0)
+        # An utterance that has ended reads frame 0, and `advance` ignores it.
+        row, further = tl.where(first < length, start + first, 0), tl.maximum(length - 1 - first, 0)
         aligning, measured = emit(
-            features + rows * dims, weighting + rows * weighting_stride, own_terms, own_constants,
-            (gains + column)[None], stream_starts, band[None], plane, mixtures, dims, streams, bands, TERMS, EXPONENTS,
+            features + row * dims, further, weighting + row * weighting_stride, weighting_stride,
+            own_terms, own_constants, gains + column, stream_starts,
+            plane, mixtures, dims, streams, band, bands, TERMS, EXPONENTS,
         )  # fmt: skip
         for frame in range(first, tl.minimum(first + FRAMES, longest)):
-            now = first + steps == frame
             scores, taken_out, _, origin = advance(
-                scores, taken_out, tl.sum(tl.where(now, aligning, 0.0), 0), frame, length, own_initial, merges + start,
+                scores, taken_out, at_frame(aligning, frame - first), frame, length, own_initial, merges + start,
                 sources + state, own_weights, slots, bands, states, True,
             )  # fmt: skip
             if EXPONENTS > 1:
-                longer = tl.gather(along_paths, origin, 2) + tl.sum(tl.where(now, measured, 0.0), 0).to(tl.float64)
+                longer = at_states(along_paths, origin) + at_frame(measured, frame - first).to(tl.float64)
                 along_paths = tl.where(frame < length, longer, along_paths)
 
     own_final = tl.load(final + (speaker * bands + band) * states + state)
@@ -140,7 +137,6 @@ class PackedModels:
                 *(merges.view(torch.uint8), *gaussians, rows, self.gains, self.stream_starts),
                 *(*self.arcs, self.initial, self.final, results[0, batch], results[-1, batch]),
                 *(speakers, mixtures, dims, len(self.gains)),
-                FRAMES=_FRAMES,
                 TERMS=terms,
                 EXPONENTS=len(exponents),
             )
