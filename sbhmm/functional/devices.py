@@ -1,17 +1,22 @@
 """What a device can do. Where it can't run the Triton kernels, its tensors go to the CPU kernels and back."""
 
 import warnings
+from contextlib import nullcontext
 from functools import cache
 
 import torch
 from torch import Tensor
 
-# A program keeps an item's score for every band and state in registers.
+# A program keeps an item's score for every band and state in registers, with both padded to powers of two.
 _MOST_SCORES = 4096
 
 
 def runs_triton(values: Tensor, bands: int, states: int) -> bool:
-    return values.is_cuda and bands * states <= _MOST_SCORES and _triton_works(values.device)
+    return values.is_cuda and _padded(bands) * _padded(states) <= _MOST_SCORES and _triton_works(values.device)
+
+
+def _padded(size: int) -> int:
+    return 1 << (size - 1).bit_length()
 
 
 @cache
@@ -51,7 +56,5 @@ def exact_matmul(left: Tensor, right: Tensor) -> Tensor:
     # TF32 has only a global switch, which is the user's and is shared by threads. It never touches float64.
     if left.is_cuda or (left.is_cpu and _cpu_rounds_products()):
         return (left.double() @ right.double()).to(left.dtype)
-    if torch.amp.is_autocast_available(left.device.type):
-        with torch.autocast(left.device.type, enabled=False):
-            return left @ right
-    return left @ right
+    with nullcontext() if left.is_meta else torch.autocast(left.device.type, enabled=False):
+        return left @ right

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -47,7 +48,7 @@ def decoded_with_gradients(decode, full=False, batch=3, frames=7):
 
 
 def test_a_model_compiles_whole_and_for_any_length():
-    # The default backend would add only its own code for the plain torch, which takes a minute to build.
+    # The default backend would add only its own code for the plain torch, which is slow to build.
     compiled = torch.compile(decode, fullgraph=True, backend="aot_eager", dynamic=True)
     assert_close(decoded_with_gradients(compiled, batch=5), decoded_with_gradients(decode, batch=5))
     with torch.compiler.set_stance("fail_on_recompile"):
@@ -99,6 +100,14 @@ def test_a_gpu_that_triton_cannot_use_is_named_once_and_left_to_the_cpu(monkeypa
         assert not any(devices._triton_works(torch.device("cuda:1")) for _ in range(2))
     devices._triton_works.cache_clear()
     assert len(warned) == 1
+
+
+@pytest.mark.parametrize(
+    ("bands", "states", "fits"), [(1, 1, True), (1, 4096, True), (3, 1024, True), (3, 1025, False)]
+)
+def test_a_model_too_large_for_a_gpus_registers_is_left_to_the_cpu(monkeypatch, bands, states, fits):
+    monkeypatch.setattr(devices, "_triton_works", lambda _: True)
+    assert devices.runs_triton(SimpleNamespace(is_cuda=True, device="cuda"), bands, states) == fits
 
 
 def test_the_cpu_never_waits_for_triton_or_the_compiler():

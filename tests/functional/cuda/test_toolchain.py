@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
 import pytest
 import torch
+from numpy.lib import NumpyVersion
 
 HERE = Path(__file__).parent
 
@@ -26,6 +28,8 @@ def python(*arguments, interpreted):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the same tests run on the GPU")
 def test_the_kernels_pass_their_tests_in_the_interpreter():
+    if version("triton").startswith("3.6.") and NumpyVersion(version("numpy")) >= "2.4.0":
+        pytest.skip("Triton 3.6's interpreter needs a NumPy before 2.4")
     tests = HERE / "test_kernels.py"
     assert " passed" in python("-m", "pytest", "-q", f"--confcutdir={HERE}", tests, interpreted=True)
 
