@@ -6,8 +6,9 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows
-from sbhmm.functional.cpu import trials
+from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, checked_partition
+from sbhmm.functional.devices import widest_float
+from sbhmm.functional.fused import FusedScorer, score_trials
 from sbhmm.functional.gaussians import Mixtures, stream_log_likelihoods
 from sbhmm.functional.recursions import subband_viterbi
 from sbhmm.ragged import Ragged
@@ -57,7 +58,7 @@ class TrialScorer:
             raise ValueError("only diagonal Gaussians can move for each utterance")
 
         def each(name: str, values: Tensor, *shape: int, exact: int = 1) -> Tensor:
-            return as_rows(name, values.to(means.dtype), shape, exact).expand(shape)
+            return as_rows(name, values.to(means), shape, exact).expand(shape)
 
         couplings = mixtures.couplings
         self._mixtures = Mixtures(
@@ -74,7 +75,9 @@ class TrialScorer:
         )
         gains = means.new_ones(streams) if state_exponents is None else state_exponents
         self._gains = each("state_exponents", gains, speakers, states, streams)
-        self._packed = None if differentiable else trials.PackedModels(*self._mixtures, self._gains, self._topology)
+        self._differentiable, self._fused = differentiable, None
+        if not differentiable and not torch.compiler.is_compiling():
+            self._fused = FusedScorer(self._mixtures, self._gains, self._topology)
         self._no_floors, self._no_offsets = means.new_full((1, streams), -torch.inf), means.new_zeros(1, streams)
 
     def __call__(
@@ -91,17 +94,14 @@ class TrialScorer:
 
         With `path_exponents`, the emissions alone are also summed along the best paths, under those exponents.
         """
-        means, (speakers, _, streams) = self._mixtures.means, self._gains.shape
+        means, streams = self._mixtures.means, self._gains.shape[-1]
         frames = len(as_real("features", features, ("frames", "dims")))
         if features.shape[1] != means.shape[-1]:
             raise ValueError(f"features must have the models' {means.shape[-1]} dims, not {features.shape[1]}")
         lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames)
-        counts = lengths.numpy(force=True)
-        if counts.min(initial=0) < 0 or counts.sum() != frames:
-            raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
 
         def by_frame(name: str, values: Tensor) -> Tensor:
-            return as_rows(name, values.to(means.dtype), (frames, streams))
+            return as_rows(name, values.to(means), (frames, streams))
 
         terms = (
             [by_frame("exponents", each) for each in (exponents, path_exponents) if each is not None],
@@ -109,11 +109,16 @@ class TrialScorer:
             self._no_offsets if offsets is None else by_frame("offsets", offsets),
             None if merge is None else as_merges(merge, 1, frames)[0],
         )
-        features = features.to(means.dtype)
-        if self._packed:
-            scores = torch.from_numpy(self._packed.score(features, counts, *terms)[..., :speakers]).to(features.device)
+        features = features.to(means)
+        if self._differentiable:
+            utterances = Ragged(features, torch.from_numpy(checked_partition(lengths, frames)))
+            scores = self._with_gradients(utterances, *terms).to(widest_float(features.device))
+        elif self._fused is not None and not torch.compiler.is_compiling():
+            scores = self._fused(features, lengths, *terms)
         else:
-            scores = self._with_gradients(Ragged(features, lengths), *terms).double()
+            # A graph can't hold packed models, so the operator packs them on each call.
+            with torch.no_grad():
+                scores = score_trials(features, lengths, *terms, *self._mixtures, self._gains, list(self._topology))
         return TrialScores(scores[0], None if path_exponents is None else scores[1])
 
     def _with_gradients(
