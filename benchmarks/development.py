@@ -31,9 +31,12 @@ FOLDS = 4
 NOISES = ("burst", "fwn1", "fwn4", "pink", "white")
 ALTERATIONS: dict[str, Callable[[Source], Source]] = {"8 kHz": Resampled, "untrimmed": Untrimmed}
 COLUMNS = ("clean", *NOISES, "eq", *ALTERATIONS)
+# Ingredients are compared on plain scores, which need no calibration each.
+PLAIN = ("calibrate=false", "phones=false")
 ABLATION = {
     "The default recipe": "",
     "No noise compensation": "scoring.compensation=false",
+    "No quiet hypothesis": "scoring.quiet_handicap=null",
     "No floor": "scoring.floor=null",
     "No seed in the cohort": "scoring.seed_share=0",
     "Full band only": "bands=full",
@@ -46,6 +49,7 @@ ABLATION = {
     "8 kHz": "features.rate=8000",
     "No speech detection": "features.speech_margin_ms=null",
     **{f"Weights: {kind}": f"weights={kind}" for kind in ("band", "state", "speaker", "network")},
+    "With calibration and the phrase check": "calibrate=true",
 }
 
 
@@ -106,7 +110,7 @@ def error_percent(by_fold: Sequence[Trials], task: str) -> float:
 
 def rows(corpus: str, variants: dict[str, list[str]], columns: Sequence[str]) -> Iterator[list[str]]:
     splits, task = list(folds(corpus)), "identify" if corpus == "an4" else "verify"
-    default = load_recipe(f"task={task}")
+    default = load_recipe(f"task={task}", *PLAIN)
 
     @lru_cache(maxsize=1)
     def default_models() -> list[SpeakerModel]:
@@ -121,7 +125,7 @@ def rows(corpus: str, variants: dict[str, list[str]], columns: Sequence[str]) ->
         return [train(training, recipe) for training, _ in splits]
 
     for name, options in variants.items():
-        recipe = load_recipe(f"task={task}", *options)
+        recipe = load_recipe(f"task={task}", *PLAIN, *options)
         pairs = zip(models(recipe), splits, strict=True)
         results = [trials_by_column(model, tests, recipe.scoring, columns) for model, (_, tests) in pairs]
         errors = {column: error_percent([each[column] for each in results], task) for column in columns}

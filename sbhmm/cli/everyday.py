@@ -78,7 +78,7 @@ def _align(model: Recogniser, arguments: Namespace) -> Answer:
         _output(arguments.ctm, arguments).write_text(ctm, encoding="utf-8")
     if arguments.textgrid:
         _output(arguments.textgrid, arguments).write_text(textgrid_text(found), encoding="utf-8")
-    tiers = {tier: [each._asdict() for each in intervals] for tier, intervals in found.tiers.items()}
+    tiers = {str(tier): [each._asdict() for each in intervals] for tier, intervals in found.tiers.items()}
     return Answer({"seconds": found.seconds, **tiers}, [] if arguments.ctm else ctm.splitlines())
 
 

@@ -79,7 +79,7 @@ class Verification:
 
     def scalars(self) -> dict[str, float]:
         """The figures for TensorBoard."""
-        figures = {}
+        figures: dict[str, float] = {}
         for impostors, rates in self.by_kind().items():
             figures |= {f"cllr/{impostors}": rates.decisions.cllr} if rates.decisions else {}
             figures[f"eer_percent/{impostors}"] = 100 * rates.curve.eer

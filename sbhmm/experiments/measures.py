@@ -67,8 +67,8 @@ def equal_error_rates(trials: Trials) -> Measure:
     draws = {}
     for name in (ENROLLED, STRANGERS):
         if listed := trial_list(trials, strangers=name == STRANGERS):
-            scores, is_target, _, spoken_by = listed
-            resamples = None if too_few_voices(is_target, spoken_by) else bootstrap_eers(*listed, RESAMPLES)
+            scores, is_target, _, spoken_by = listed[:4]
+            resamples = None if too_few_voices(is_target, spoken_by) else bootstrap_eers(*listed[:4], RESAMPLES)
             draws[name] = 100 * with_resamples(DetectionCurve.from_scores(scores, is_target).eer, resamples)
     return Measure(draws)
 

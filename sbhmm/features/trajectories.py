@@ -14,6 +14,8 @@ _QUIET_SHARE = 0.2
 _SPEECH_RISE, _SHORTEST_SPEECH = 1.0, 5
 # And it comes within this of the loudest frame: 39 dB.
 _SPEECH_RANGE = 9.0
+# The further margins that are kept if noise fills all that range.
+_WIDENING = 3
 
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
@@ -28,18 +30,27 @@ def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
 
 
 def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
-    """The frames within `margin` of speech, or all those of an utterance in which nothing stands out."""
-    owners = log_energies.owners
-    whitened = (log_energies.values.detach() - quiet_levels(log_energies)[owners]).logsumexp(1, keepdim=True)
+    """The frames within `margin` of speech, or all those of an utterance in which nothing stands out.
+
+    Noise hides a word's weak beginning and end, so the margin widens as the noise comes nearer the loudest frame.
+    """
+    owners, quiet = log_energies.owners, quiet_levels(log_energies)
+    whitened = (log_energies.values.detach() - quiet[owners]).logsumexp(1, keepdim=True)
     rises = whitened - quiet_levels(Ragged(whitened, log_energies.lengths))[owners]
     totals = log_energies.values.detach().logsumexp(1, keepdim=True)
-    audible = totals > log_energies.reduce("amax", totals)[owners] - _SPEECH_RANGE
-    loud = log_energies.pad(((rises > _SPEECH_RISE) & audible).float()).mT
+    peaks = log_energies.reduce("amax", totals)
+    loud = log_energies.pad(((rises > _SPEECH_RISE) & (totals > peaks[owners] - _SPEECH_RANGE)).float()).mT
     if not loud.numel():
         return torch.ones(0, dtype=torch.bool)
-    sustained = -_spread(-loud, _SHORTEST_SPEECH // 2)
-    kept = (_spread(sustained, _SHORTEST_SPEECH // 2 + margin) > 0) | (sustained.amax(-1, keepdim=True) == 0)
-    return kept[owners, 0, log_energies.times]
+    hidden = (1 - (peaks - quiet.logsumexp(1, keepdim=True)) / _SPEECH_RANGE).clamp(min=0)
+    reach = _SHORTEST_SPEECH // 2 + (margin * (1 + _WIDENING * hidden)).long()
+    # The frames of sustained speech before each time.
+    counts = torch.nn.functional.pad(-_spread(-loud, _SHORTEST_SPEECH // 2)[:, 0], (1, 0)).cumsum(1)
+    times, last = log_energies.times, counts.shape[1] - 1
+    before, after = (
+        counts[owners, each.clamp(0, last)] for each in (times - reach[owners, 0], times + reach[owners, 0] + 1)
+    )
+    return (after > before) | (counts[owners, last] == 0)
 
 
 def _spread(flags: Tensor, reach: int) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from sbhmm.errors import InputError, naming, require
 from sbhmm.models.bank import Bank
 from sbhmm.models.speaker_model import Description, SpeakerModel
+from sbhmm.models.training import MAX_STATES
 from sbhmm.writing import write_atomically
 
 FORMAT_VERSION = 1
@@ -80,14 +81,20 @@ def _assemble(description: Description, file: safetensors.safe_open) -> SpeakerM
 
     def blank(name: str, speakers: int, units: int, stream_sizes: tuple[int, ...]) -> Bank:
         enrolled, state_counts, means = (tensors[f"{name}.{part}"] for part in ("enrolled", "state_counts", "means"))
+        spectra, couplings = tensors[f"{name}.spectra"], tensors.get(f"{name}.couplings")
+        # Once these hold, the bank takes no more memory than its tensors do in the file.
         fits = enrolled.shape == (speakers, units) and (enrolled * state_counts).sum() == len(means)
-        require(fits and enrolled.dtype == torch.bool, "it is damaged: its tensors don't match its description")
-        collective, full_covariance = tensors[f"{name}.stay_logits"].shape[1] == 1, f"{name}.couplings" in tensors
-        layout = stream_sizes, collective, full_covariance, tensors[f"{name}.spectra"].shape[-1]
+        fits = fits and means.shape[2:] == (sum(stream_sizes),) and spectra.shape[:-1] == means.shape[:2]
+        fits = fits and (couplings is None or couplings.shape == (*means.shape, max(stream_sizes)))
+        fits = fits and enrolled.dtype == torch.bool and ((state_counts >= 1) & (state_counts <= MAX_STATES)).all()
+        require(fits, "it is damaged: its tensors don't match its description")
+        layout = stream_sizes, tensors[f"{name}.stay_logits"].shape[1] == 1, couplings is not None, spectra.shape[-1]
         return Bank(enrolled, state_counts, means.shape[1], *layout).to(means.dtype)
 
     sizes, phone_set, units = description.features.stream_sizes, description.phones, len(description.units)
     phones = blank("phones", 1, len(phone_set.units), (phone_set.cepstra,)) if phone_set else None
+    same_states = not (phones and phone_set) or (phones.state_counts == phone_set.states).all()
+    require(same_states, "it is damaged: its phone models don't match its description")
     seeds = blank("seeds", 1, min(len(tensors["seeds.state_counts"]), units), sizes)
     model = SpeakerModel(description, seeds, blank("bank", len(description.voices), units, sizes), phones)
     model.load_state_dict(tensors)

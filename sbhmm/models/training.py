@@ -8,6 +8,8 @@ from typing import Literal
 
 from sbhmm.errors import require
 
+MAX_STATES = 1024
+# For a word whose length decides.
 _MOST_STATES = 256
 
 
@@ -38,7 +40,7 @@ class Training:
 
     def __post_init__(self) -> None:
         for name, count in {"states": self.states, "mixtures": self.mixtures}.items():
-            require(count is None or 1 <= count <= 1024, f"training.{name} must be from 1 to 1024")
+            require(count is None or 1 <= count <= MAX_STATES, f"training.{name} must be from 1 to {MAX_STATES}")
         require(1 <= self.frames_per_state <= 1000, "training.frames_per_state must be from 1 to 1000")
         require(0 <= self.relevance <= 1e6, "training.relevance must be from 0 to a million")
         require(0 < self.variance_relevance <= 1e6, "training.variance_relevance must be above 0, up to a million")

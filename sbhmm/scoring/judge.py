@@ -121,7 +121,7 @@ def why_uncalibrated(description: Description) -> str:
     if not description.origin.calibrate:
         return "the model is not calibrated, so it can't decide: train with the default recipe, or with calibrate=true"
     if not can_calibrate(description):
-        return "the model is not calibrated, so it can't decide: that needs the default scoring.normalisation and competitors"
+        return "the model is not calibrated, so it can't decide: keep the default scoring.normalisation and competitors"
     return _too_few_voices(description)
 
 
@@ -129,7 +129,8 @@ def _too_few_voices(description: Description, phrase: str = "") -> str:
     wanted = "three takes each"
     if description.task == "verify":
         wanted += f" of {phrase!r}, or of the same few other words" if phrase else " of the same few words"
+    judged = f"judge {phrase!r}" if phrase else "judge"
     return (
-        f"the model has too few voices to judge {f'{phrase!r} ' if phrase else ''}by: train it again with background rows "
+        f"the model has too few voices to {judged} by: train it again with background rows "
         f"from at least {FEWEST_VOICES} people, and better 20, with {wanted}"
     )
