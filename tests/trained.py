@@ -1,5 +1,6 @@
 """Small models of the demo voices, each trained once however many tests use it. Don't change them."""
 
+from dataclasses import replace
 from functools import cache
 
 from sbhmm.cli.recipes import load_recipe
@@ -34,3 +35,26 @@ def trained(kind):
 @cache
 def robust(*options):
     return train(takes(), load_recipe("recipe=robust", *options))
+
+
+BACKGROUND_WORDS = ("one", "two", "six", "nine")
+
+
+@cache
+def calibrated(split="background", *options):
+    """All six demo speakers say `BACKGROUND_WORDS`. xena, yuri and zeke are left to be newcomers and strangers."""
+    takes = (replace(take, split=split) for take in demo_voices(splits=["enroll"]) if take.text in BACKGROUND_WORDS)
+    return train(list(takes), load_recipe(*options))
+
+
+@cache
+def spoken(speaker, word, take):
+    """16 kHz samples of any demo voice's take. Those from 5 on are in no training here."""
+    source = next(each.source for each in demo_voices() if (each.speaker, each.text) == (speaker, word))
+    samples = replace(source, seed=(*source.seed[:-1], take + 1)).read().samples
+    samples.flags.writeable = False
+    return samples
+
+
+def three_takes(speaker, word):
+    return [spoken(speaker, word, take) for take in (10, 11, 12)]
