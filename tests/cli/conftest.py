@@ -1,7 +1,11 @@
 from functools import partial
 
 import pytest
+import soundfile
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sbhmm.models import save_model
+from tests.trained import calibrated, spoken
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +38,24 @@ def board():
         return EventAccumulator(str(run)).Reload()
 
     return read
+
+
+@pytest.fixture(scope="session")
+def take(tmp_path_factory):
+    """A demo voice's take, as a file."""
+    folder = tmp_path_factory.mktemp("takes")
+
+    def write(speaker, word, number=20):
+        soundfile.write(path := folder / f"{speaker} {word} ({number}).flac", spoken(speaker, word, number), 16000)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def enrolled_model(sbhmm, take, tmp_path_factory):
+    """A file of background voices, which xena has joined with "one" and "six". Copy it before changing it."""
+    save_model(calibrated(), path := tmp_path_factory.mktemp("enrolled") / "model")
+    for word in ("one", "six"):
+        sbhmm("enroll", path, "xena", "--text", word, *(take("xena", word, number) for number in (10, 11, 12)))
+    return path

@@ -127,7 +127,7 @@ CHANGES = {
     "a huge stream": (features(streams=streams(1, 5000)), "coefficients in a stream"),
     "many coefficients": (features(streams=streams(100, 200)), "coefficients"),
     "huge predictors": (features(kind="lpcc", frame_length=8000, streams=streams(50, 200)), "shorter frames"),
-    "a speaker less": (lambda header, _: header["description"]["speakers"].pop(), "damaged"),
+    "a speaker less": (lambda header, _: header["description"]["voices"].pop(), "damaged"),
     "a stream less": (lambda header, _: header["description"]["features"]["streams"].pop(), "not a whole"),
     "a bad setting": (lambda header, _: header["description"]["scoring"].update(cohort=0), "cohort"),
     "a tensor less": (lambda _, tensors: tensors.pop("phones.means"), "not a whole"),
