@@ -48,7 +48,7 @@ def with_newcomers(model: SpeakerModel, names: Collection[str], phrases: Collect
     return recogniser
 
 
-def tests_of(model: SpeakerModel, phrases: Collection[str] = PHRASES) -> list[Utterance]:
+def takes_to_test(model: SpeakerModel, phrases: Collection[str] = PHRASES) -> list[Utterance]:
     """The test takes of the enrolled, and of the strangers whom no training here has heard."""
     known = model.description.speakers
     tests = (row for row in ROWS if row.split == "test" and row.text in phrases)
@@ -78,7 +78,7 @@ def strangers() -> None:
 
     def rows() -> Iterator[list[str]]:
         for title, model in models.items():
-            results = run_trials(model, tests_of(model), list(map(condition, CONDITIONS)))
+            results = run_trials(model, takes_to_test(model), list(map(condition, CONDITIONS)))
             for name, row in zip(FIGURES[:2], zip(*map(figures, results), strict=True), strict=False):
                 yield [title if name == FIGURES[0] else "", name, *cells(row)]
 
@@ -87,7 +87,7 @@ def strangers() -> None:
 
 def impostures() -> None:
     recogniser, rng = Recogniser(trained(20, "enroll")), np.random.default_rng(0)
-    tests = [row for row in tests_of(recogniser.model) if row.speaker in SPEAKERS]
+    tests = [row for row in takes_to_test(recogniser.model) if row.speaker in SPEAKERS]
     alterations: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "The phrase as spoken": lambda samples: samples,
         "Its first half": lambda samples: samples[: len(samples) // 2],
@@ -123,7 +123,7 @@ def voices() -> None:
     def rows() -> Iterator[list[object]]:
         for count in (6, 10, 15):
             model = with_newcomers(trained(count, "background"), SPEAKERS[15:]).model
-            clean, pink = run_trials(model, tests_of(model), [condition("clean"), condition("pink")])
+            clean, pink = run_trials(model, takes_to_test(model), [condition("clean"), condition("pink")])
             yield [count, *cells([*figures(clean), *figures(pink)])]
 
     print_table(["Background voices", *FIGURES, *(f"{name}, pink" for name in FIGURES)], rows())
@@ -134,7 +134,7 @@ def novel() -> None:
 
     def clean_trials(known: Collection[str], spoken: Collection[str]) -> Trials:
         model = with_newcomers(trained(10, "background", known), SPEAKERS[10:], spoken).model
-        return run_trials(model, tests_of(model, spoken))[0]
+        return run_trials(model, takes_to_test(model, spoken))[0]
 
     halves = PHRASES[::2], PHRASES[1::2]
     results = {

@@ -12,9 +12,9 @@ import soundfile
 import torch
 
 from sbhmm import Recogniser
+from sbhmm.audio import as_clip
 from sbhmm.cli.recipes import load_recipe
 from sbhmm.data import demo_voices
-from sbhmm.audio import as_clip
 from sbhmm.features import extract
 from sbhmm.models import FORMAT_VERSION, load_model, save_model
 from sbhmm.scoring import Scorer

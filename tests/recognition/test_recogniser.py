@@ -77,7 +77,9 @@ def test_every_form_of_a_recording_gives_one_decision(model, tmp_path):
     soundfile.write(path := tmp_path / "take.flac", samples, RATE)
     arrays = [samples, samples / 2**15, torch.from_numpy(samples), np.stack([samples, samples], 1)]
     expected = model.verify("xena", path, "one")
-    found = model.verify("xena", [str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), *arrays], " ONE", rate=RATE)
+    found = model.verify(
+        "xena", [str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), *arrays], " ONE", rate=RATE
+    )
     assert [each.llr for each in found] == pytest.approx([expected.llr] * 7, abs=1e-3)
     assert model.verify("xena", [], "one") == []
 
