@@ -39,9 +39,9 @@ def _everyday_parsers() -> dict[str, _Parser]:
     command("remove", "delete a speaker from a model", "SPEAKER")
     for parser in (enroll, verify, identify, align):
         parser.add_argument("--text", metavar="PHRASE", default="", help="the words spoken")
-    for parser in (verify, identify):
-        purpose = "how often a stranger may get in (0.01)"
-        parser.add_argument("--false-accept", metavar="RATE", type=float, default=0.01, help=purpose)
+    for parser, rate, outcome in ((verify, 0.01, "get in"), (identify, 0.05, "be given a name")):
+        purpose = f"how often a stranger may {outcome} ({rate})"
+        parser.add_argument("--false-accept", metavar="RATE", type=float, default=rate, help=purpose)
     enroll.add_argument("--replace", action="store_true", help="replace the phrase if it is enrolled already")
     verify.add_argument("--plot", metavar="FILE", nargs="?", const="verify.png", help="draw the evidence (verify.png)")
     identify.add_argument(

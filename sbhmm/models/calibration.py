@@ -15,6 +15,8 @@ Cues = Mapping[str, Tensor]
 Weights = dict[str, float]
 
 DEFAULT_FALSE_ACCEPT = 0.01
+# In identification the enrolled share the rate between them, so a strict one would leave many of them unnamed.
+DEFAULT_FALSE_NAMING = 0.05
 LEAST_FALSE_ACCEPT, MOST_FALSE_ACCEPT = 1e-6, 0.5
 
 

@@ -12,7 +12,7 @@ import torch
 from sbhmm.audio import Audio
 from sbhmm.errors import InputError, naming, require, require_none
 from sbhmm.models import SpeakerModel, load_model, save_model
-from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT
+from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT, DEFAULT_FALSE_NAMING
 from sbhmm.recognition import editing
 from sbhmm.recognition.decisions import decide, rank
 from sbhmm.recognition.requests import MAX_TAKES, Batch, claim_of, is_batch, phrase_of, recordings, speaker_name
@@ -104,7 +104,7 @@ class Recogniser:
         text: str = "",
         *,
         rate: int | None = None,
-        false_accept: float = DEFAULT_FALSE_ACCEPT,
+        false_accept: float = DEFAULT_FALSE_NAMING,
     ) -> Ranking | list[Ranking]:
         """Who, if any of the enrolled, is speaking? `false_accept` is how often a stranger may be given a name."""
         model = self.model

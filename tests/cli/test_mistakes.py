@@ -91,7 +91,7 @@ def refused(earlier_results, files_under, tmp_path):
         ("task=identify scoring.merge=word", "scoring.merge=word can't go with task=identify"),
         ("task=identify scoring.weighting=linear", "can't go with task=identify"),
         ("task=identify scoring.normalisation=ucn", "can't go with task=identify"),
-        ("task=identify bands=search training.collective=true", "trained and decoded apart"),
+        ("task=identify recipe=paper bands=search training.collective=true", "trained and decoded apart"),
     ],
     ids=lambda value: value[:40],
 )

@@ -59,7 +59,7 @@ def test_training_needs_no_test_row_and_no_order_of_rows(train, demo_rows, write
         ("bands=sb_3 training.states=1 training.mixtures=1", "sb_3", (4, 4, 4)),
         ("bands=sb_4 features.kind=mfbo", "sb_4", (5, 5, 5, 5)),
         ("bands=ssfcs_4 training.states=6 training.mixtures=5", "ssfcs_4", (3, 3, 3, 3, 9)),
-        ("bands=msbsa_disjoint", "msbsa_2_4", (2, 2, 3, 3, 3, 3, 3, 3, 3, 4)),
+        ("bands=msbsa_disjoint", "msbsa_disjoint", (2, 2, 3, 3, 3, 3, 3, 3, 3, 4)),
         ("bands=edges bands.hz=[0,2000,8000] features.rate=16000", "edges", (7, 5)),
     ],
 )

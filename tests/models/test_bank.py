@@ -33,4 +33,4 @@ def test_seeding_gives_everyone_their_own_copy(collective, full, mixtures):
     assert bank.mixture_logits.shape == (len(rows), 1 if collective else 2, mixtures or 1)
     for own, seed in zip(bank.parameters(), seeds.parameters(), strict=True):
         assert (own == seed[rows]).all()
-        assert own.data_ptr() != seed.data_ptr()
+        assert not own.numel() or own.data_ptr() != seed.data_ptr()

@@ -128,7 +128,7 @@ CHANGES = {
     "many coefficients": (features(streams=streams(100, 200)), "coefficients"),
     "huge predictors": (features(kind="lpcc", frame_length=8000, streams=streams(50, 200)), "shorter frames"),
     "a speaker less": (lambda header, _: header["description"]["voices"].pop(), "damaged"),
-    "a stream less": (lambda header, _: header["description"]["features"]["streams"].pop(), "not a whole"),
+    "a stream less": (lambda header, _: header["description"]["features"]["streams"].pop(), "damaged"),
     "a bad setting": (lambda header, _: header["description"]["scoring"].update(cohort=0), "cohort"),
     "a tensor less": (lambda _, tensors: tensors.pop("phones.means"), "not a whole"),
     "NaN": (lambda _, tensors: tensors["bank.means"][0].fill_(torch.nan), "not finite"),

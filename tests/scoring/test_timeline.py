@@ -100,7 +100,7 @@ def test_a_take_with_fewer_frames_than_states_keeps_every_state_and_phone(model)
 
 def test_phones_need_their_models_and_every_pronunciation():
     clip, _ = placed([spoken("one"), spoken("six")], (0.2, 0.2, 0.2))
-    assert timeline(robust(), clip, "one six").phones == ()
+    assert timeline(robust("phones=false"), clip, "one six").phones == ()
     model = copy.copy(trained("collective"))
     phones = model.description.phones
     model.description = replace(model.description, phones=replace(phones, lexicon={"one": phones.lexicon["one"]}))
