@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 import torch
 
@@ -10,6 +11,7 @@ from sbhmm.estimation.examples import frames_to_learn
 from sbhmm.features import Speech, extract
 from sbhmm.features.extraction import shortfall
 from sbhmm.models import SpeakerModel, Voice
+from sbhmm.models.calibration import MOST_FALSE_ACCEPT
 from sbhmm.models.roster import without_speaker
 from sbhmm.recognition.requests import Recording
 from sbhmm.recognition.results import Removal
@@ -18,6 +20,8 @@ from sbhmm.scoring.judge import CHECKED_FALSE_ACCEPT, REASONS, Judge
 
 # Each take is judged by a model of the others. Beyond so many takes, several are held out at once.
 _MOST_ROUNDS = 5
+# Where all the takes score weakly, none is to blame. An odd one is this many nats below the middle one.
+_ODD_GAP = 2.0
 
 
 def with_phrase(model: SpeakerModel, name: str, phrase: str, takes: Sequence[Recording], anew: bool) -> SpeakerModel:
@@ -63,12 +67,15 @@ def screened(
     if len(failed) == len(takes) and all(REASONS[reason] == "too little usable speech" for reason in reasons):
         require_none([f"{take.name}: too little usable speech" for take in takes])
     # An odd take also spoils the models that the others are judged by, so only the worst can be blamed.
-    odd = sorted(failed, key=scores.__getitem__)[: (len(takes) - 1) // 2]
+    apart = [take for take in failed if scores[take] < median(scores) - _ODD_GAP]
+    odd = sorted(apart, key=scores.__getitem__)[: (len(takes) - 1) // 2]
     notes = [f"{takes[take].name} disagrees with the other takes, and was left out" for take in sorted(odd)]
-    if failed and not odd and len(takes) > 1:
+    if failed and len(takes) == 2:
         notes = [
             f"{takes[0].name} and {takes[1].name} disagree, and both were used: record three, to tell which is right"
         ]
+    elif len(takes) > 2 and median(scores) < judge.calibration.threshold(MOST_FALSE_ACCEPT):
+        notes.append("Most of the takes disagree with each other: check that one speaker says one phrase in all")
     return [take for place, take in enumerate(takes) if place not in odd], notes
 
 
