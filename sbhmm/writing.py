@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock
+
 from sbhmm.errors import require
 
 
@@ -21,8 +23,6 @@ def locked(path: Path | str) -> Iterator[Path]:
 
     A thread may nest these. The system frees the lock when its holder dies. Readers need none.
     """
-    from filelock import FileLock  # Slow to import, and only writers need it.
-
     with ExitStack() as held:
         with _blaming(path):
             real = Path(os.path.realpath(path))

@@ -12,6 +12,7 @@ from sbhmm.audio.channels import to_mono
 from sbhmm.audio.clip import Clip
 from sbhmm.audio.span import MAX_STREAM_BYTES, WHOLE, Span, check_rate, check_size
 from sbhmm.errors import InputError, naming, require
+lazy from sbhmm.audio.ffmpeg import decode_with_ffmpeg
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".w64", ".rf64", ".flac", ".aif", ".aifc", ".aiff", ".au", ".caf", ".sph", ".ogg", ".oga", ".opus", ".mp3"}
@@ -77,8 +78,6 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def _decode_with_ffmpeg(file: IO[bytes], span: Span) -> Clip:
-    from sbhmm.audio.ffmpeg import decode_with_ffmpeg  # loads FFmpeg, which most corpora never need
-
     file.seek(0)
     return decode_with_ffmpeg(file, span)
 
@@ -87,7 +86,7 @@ def _decode_with_libsndfile(source: Path | IO[bytes], span: Span) -> Clip | None
     """None if the file is not one for libsndfile."""
     try:
         file = soundfile.SoundFile(source, "r")
-    except (soundfile.LibsndfileError, TypeError, UnicodeError):  # the last two: a ".raw" or non-Unicode name
+    except soundfile.LibsndfileError, TypeError, UnicodeError:  # the last two: a ".raw" or non-Unicode name
         return None
     with file:
         if file.frames == UNKNOWN_LENGTH:

@@ -22,7 +22,7 @@ def decode_with_ffmpeg(file: IO[bytes], span: Span) -> Clip:
     """Decode the first audio stream. FFmpeg gets an open file, so it never takes the name for a URL."""
     try:
         container = av.open(file, mode="r", container_options=SELF_CONTAINED)
-    except (av.FFmpegError, OSError, ValueError):
+    except av.FFmpegError, OSError, ValueError:
         raise InputError("is not audio in a known format, or its header is damaged") from None
     with container:
         try:

@@ -24,11 +24,11 @@ class Corpus:
     split: Split | None = None
     run_commands: bool | None = None
 
-    def located(self) -> "Corpus":
+    def located(self) -> Corpus:
         """With a path that holds from any working folder."""
         return replace(self, path=self.path and str(Path(self.path).expanduser().absolute()))
 
-    def following(self, stored: Mapping[str, Any]) -> "Corpus":
+    def following(self, stored: Mapping[str, Any]) -> Corpus:
         """The corpus to test on: these options, with gaps filled from the ones that a model was trained with."""
         try:
             trained = msgspec.convert(stored, Corpus)

@@ -6,6 +6,8 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from sbhmm.cli.failure import fail
+lazy from sbhmm.cli.everyday import run
+lazy from sbhmm.cli.launch import launch
 
 _HYDRA_COMMANDS = {
     "train": "train speaker models on a corpus",
@@ -68,10 +70,6 @@ def main() -> None:
     del sys.argv[1]
     if command in everyday:
         arguments = everyday[command].parse_intermixed_args()
-        from sbhmm.cli.everyday import run
-
         run(command, arguments)
     else:
-        from sbhmm.cli.launch import launch
-
         launch(command)

@@ -1,17 +1,15 @@
 """From Hydra's untyped configs to checked records."""
 
 import re
-from typing import Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from omegaconf import DictConfig, OmegaConf
 
 from sbhmm.errors import InputError
 
-Record = TypeVar("Record")
 
-
-def parse_options(config: DictConfig, record: type[Record]) -> Record:
+def parse_options[Record](config: DictConfig, record: type[Record]) -> Record:
     try:
         return msgspec.convert(_with_text_keys(OmegaConf.to_container(config, resolve=True)), record, str_keys=True)
     except msgspec.ValidationError as error:

@@ -8,6 +8,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
+lazy import pooch
+
 from sbhmm.errors import InputError
 
 # Only the captured name reaches the file system, so no member can point outside the folder.
@@ -18,8 +20,6 @@ TIMEOUT_SECONDS = 30
 
 def download_recordings(corpus: str, url: str, digest: str, cache: str | os.PathLike[str] | None) -> Path:
     """The cached folder of the WAV files under `recordings` in the ZIP archive at `url`."""
-    import pooch
-
     folder = Path(pooch.os_cache("sbhmm") if cache is None else cache) / f"{corpus}-{digest[:12]}"
     if folder.is_dir():
         if recordings_digest(folder) != digest:

@@ -25,7 +25,7 @@ class _Table:
     lines: dict[str, int]
 
     @classmethod
-    def read(cls, path: Path, problems: Problems) -> "_Table":
+    def read(cls, path: Path, problems: Problems) -> _Table:
         table = cls(path, {}, {})
         for line, content in enumerate(read_lines(path), 1):
             if fields := content.strip().split(maxsplit=1):
@@ -38,7 +38,7 @@ class _Table:
     def place(self, key: str) -> tuple[Path, int]:
         return self.path, self.lines[key]
 
-    def note_absences(self, other: "_Table", problems: Problems) -> None:
+    def note_absences(self, other: _Table, problems: Problems) -> None:
         for key in self.values.keys() - other.values.keys():
             problems.add(*self.place(key), f"{key!r} is not in {other.path.name}")
 

@@ -27,7 +27,7 @@ class Examples:
     speakers: Int[Tensor, " examples"]
     state_counts: Int[Tensor, " units"]
 
-    def select(self, chosen: Bool[Tensor, " examples"]) -> "Examples":
+    def select(self, chosen: Bool[Tensor, " examples"]) -> Examples:
         if chosen.all():
             return self
         indices = chosen.nonzero()[:, 0]

@@ -34,7 +34,7 @@ class Verification:
     wrong_phrases: ErrorRates | None = None
 
     @classmethod
-    def of(cls, trials: Trials) -> "Verification":
+    def of(cls, trials: Trials) -> Verification:
         def rates(listed: TrialList | None) -> ErrorRates | None:
             if listed is None:
                 return None
@@ -129,7 +129,7 @@ class Identification:
     results: Identifications | None
 
     @classmethod
-    def of(cls, trials: Trials) -> "Identification":
+    def of(cls, trials: Trials) -> Identification:
         spoken_by = trials.spoken_by()
         known = (spoken_by < len(trials.speakers)) & ~np.isnan(trials.scores).any(1)
         return cls(trials, Identifications.from_scores(trials.scores[known], spoken_by[known]) if known.any() else None)

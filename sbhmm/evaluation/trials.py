@@ -49,9 +49,9 @@ class Trials:
     duplicates: dict[str, str] = field(default_factory=dict)
     listed: Sequence[tuple[int, int]] | None = None
     thresholds: Float[np.ndarray, " utterances"] | None = None
-    wrong_phrases: "Trials | None" = None
+    wrong_phrases: Trials | None = None
 
-    def only(self, claims: Sequence[Claim]) -> "Trials":
+    def only(self, claims: Sequence[Claim]) -> Trials:
         """The same scores for these trials, and none for the others."""
         rows = {each.id: row for row, each in enumerate(self.utterances)}
         columns = {name: column for column, name in enumerate(self.speakers)}
@@ -114,7 +114,7 @@ class Examiner:
         thresholds = np.array([by_phrase.get(phrase or "", np.nan) for phrase in self.phrases])
         return replace(trials, thresholds=thresholds if judges else None)
 
-    def with_wrong_phrases(self) -> "Examiner":
+    def with_wrong_phrases(self) -> Examiner:
         """The same tests, each claiming another of its own speaker's phrases. One with no other is not scored."""
         claimable = defaultdict(list)
         for phrase, scorer in sorted(self.scorers.items()):

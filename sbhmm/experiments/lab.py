@@ -42,7 +42,7 @@ class Lab:
         self.unscorable: dict[str, str] = {}
         self.memory = Memory()
 
-    def testing(self, tests: Sequence[Utterance]) -> "Lab":
+    def testing(self, tests: Sequence[Utterance]) -> Lab:
         """The same models, with other test audio."""
         return Lab(self.setup, tests, self.enrolment)
 

@@ -35,7 +35,7 @@ class Measure:
 
     draws: dict[str, NDArray[np.float64]]
 
-    def __sub__(self, other: "Measure") -> "Measure":
+    def __sub__(self, other: Measure) -> Measure:
         return Measure({name: own - other.draws[name] for name, own in self.draws.items() if name in other.draws})
 
     def estimates(self) -> dict[str, Estimate]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sbhmm.errors import require
 from sbhmm.experiments.lab import Lab
@@ -14,8 +14,6 @@ from sbhmm.experiments.strings import choose_strings, joined_takes, single_words
 from sbhmm.experiments.systems import baselines, finalists, scored, single_system, with_dbsw
 from sbhmm.metrics import charts
 from sbhmm.training import Recipe
-
-Label = TypeVar("Label")
 
 _BURST_SNR = "SNR in bursts of 0-600 Hz noise (dB)"
 WEIGHTINGS: dict[str, dict[str, Any]] = {
@@ -149,13 +147,13 @@ def _bursts(lab: Lab) -> dict[float, Interference]:
     return {snr_db: Interference("burst", snr_db) for snr_db in lab.setup.burst_snrs_db}
 
 
-def _in_noise(
+def _in_noise[Label](
     lab: Lab, systems: Mapping[str, Recipe], noises: Mapping[Label, Interference]
 ) -> dict[str, dict[Label, Measure]]:
     return {name: {x: lab.errors(recipe, noise) for x, noise in noises.items()} for name, recipe in systems.items()}
 
 
-def _over_noises(errors: Mapping[str, Mapping[Label, Measure]]) -> dict[str, Measure]:
+def _over_noises[Label](errors: Mapping[str, Mapping[Label, Measure]]) -> dict[str, Measure]:
     return {name: mean(own.values()) for name, own in errors.items()}
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from sbhmm.audio import Clip
 from sbhmm.data import Source
 from sbhmm.features import FeatureSettings, FrontEnd, Speech, Stream
 from sbhmm.ragged import Ragged
-
-Thing = TypeVar("Thing")
 
 
 class Memory:
@@ -19,7 +17,7 @@ class Memory:
     def __init__(self) -> None:
         self._things: dict[str, Any] = {}
 
-    def recall(self, key: object, make: Callable[[], Thing]) -> Thing:
+    def recall[Thing](self, key: object, make: Callable[[], Thing]) -> Thing:
         if (name := repr(key)) not in self._things:
             self._things[name] = make()
         return self._things[name]

@@ -37,7 +37,7 @@ class Speech:
     origins: Ragged | None = None
 
     @classmethod
-    def join(cls, parts: Sequence["Speech"]) -> "Speech":
+    def join(cls, parts: Sequence["Speech"]) -> Speech:
         origins = [part.origins for part in parts if part.origins is not None]
         return cls(
             Ragged.join([part.features for part in parts]),
@@ -49,13 +49,13 @@ class Speech:
     def lengths(self) -> Tensor:
         return self.features.lengths
 
-    def stretched(self, least: int) -> "Speech":
+    def stretched(self, least: int) -> Speech:
         return self if (self.lengths >= least).all() else self._with_each(lambda part: part.stretched(least))
 
-    def select(self, indices: Sequence[int] | Tensor) -> "Speech":
+    def select(self, indices: Sequence[int] | Tensor) -> Speech:
         return self._with_each(lambda part: part.select(indices))
 
-    def _with_each(self, change: Callable[[Ragged], Ragged]) -> "Speech":
+    def _with_each(self, change: Callable[[Ragged], Ragged]) -> Speech:
         origins = None if self.origins is None else change(self.origins)
         return Speech(change(self.features), change(self.log_energies), origins)
 

@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
 
 from numpy.typing import NDArray
 
 from sbhmm.errors import InputError
-
-Rates = TypeVar("Rates", float, NDArray)
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class DetectionCost:
         """The log-likelihood ratio above which accepting costs less than rejecting."""
         return math.log(self.c_fa * (1 - self.p_target) / (self.c_miss * self.p_target))
 
-    def normalised(self, miss: Rates, false_accept: Rates) -> Rates:
+    def normalised[Rates: (float, NDArray)](self, miss: Rates, false_accept: Rates) -> Rates:
         """The expected cost, over that of the better of always accepting and always rejecting."""
         always_reject, always_accept = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
         return (always_reject * miss + always_accept * false_accept) / min(always_reject, always_accept)

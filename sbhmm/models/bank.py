@@ -71,12 +71,12 @@ class Bank(nn.Module):
         _, units, positions = self.row_places()
         return (self.state_counts.cumsum(0) - self.state_counts)[units] + positions
 
-    def blank(self, enrolled: Bool[Tensor, "speakers units"], state_counts: Int[Tensor, " units"]) -> "Bank":
+    def blank(self, enrolled: Bool[Tensor, "speakers units"], state_counts: Int[Tensor, " units"]) -> Bank:
         """A bank of the same kind of states."""
         layout = self.stream_sizes, self.collective, self.couplings is not None, self.spectra.shape[-1]
         return Bank(enrolled, state_counts, self.means.shape[1], *layout).to(self.means)
 
-    def only(self, enrolled: Bool[Tensor, "speakers units"]) -> "Bank":
+    def only(self, enrolled: Bool[Tensor, "speakers units"]) -> Bank:
         """A copy with just these units of these speakers."""
         bank, (speakers, units, _) = self.blank(enrolled, self.state_counts), self.row_places()
         bank.copy_rows(slice(None), self, enrolled[speakers, units])
@@ -102,7 +102,7 @@ class Bank(nn.Module):
 
     def seed(
         self, enrolled: Bool[Tensor, "speakers units"], mixtures: int | None = None, collective: bool = True
-    ) -> "Bank":
+    ) -> Bank:
         """A new bank in which each speaker starts with the models of this bank's one speaker, who has every unit.
 
         Single Gaussians may become `mixtures` copies, and without `collective` each stream gets its own transitions.

@@ -26,12 +26,12 @@ class Graph(NamedTuple):
     fewest_frames: Int[Tensor, "*batch"]
 
     @classmethod
-    def chain(cls, units: Iterable[int], state_counts: Sequence[int]) -> "Graph":
+    def chain(cls, units: Iterable[int], state_counts: Sequence[int]) -> Graph:
         """The units one after another: a word, or a string of words."""
         return cls.choices([[tuple(units)]], state_counts)
 
     @classmethod
-    def choices(cls, slots: Iterable[Iterable[Sequence[int]]], state_counts: Sequence[int]) -> "Graph":
+    def choices(cls, slots: Iterable[Iterable[Sequence[int]]], state_counts: Sequence[int]) -> Graph:
         """One string of units from each slot in turn, such as a word's pronunciations. An empty one skips the slot."""
         states: list[tuple[int, int]] = []
         arcs: list[tuple[int, int]] = []
@@ -57,13 +57,13 @@ class Graph(NamedTuple):
         return cls(units, positions, _log_shares(moves), starts, ends, torch.tensor(fewest))
 
     @classmethod
-    def loop(cls, units: Iterable[int], state_counts: Sequence[int]) -> "Graph":
+    def loop(cls, units: Iterable[int], state_counts: Sequence[int]) -> Graph:
         """Any string of the units, each as likely to come next."""
         once = cls.choices([[(unit,) for unit in units]], state_counts)
         return once._replace(moves=_log_shares(once.moves.isfinite() | once.ends[:, None] & once.starts))
 
     @classmethod
-    def stack(cls, graphs: Sequence["Graph"]) -> "Graph":
+    def stack(cls, graphs: Sequence["Graph"]) -> Graph:
         """Smaller graphs are padded with nodes that no path reaches."""
         count, size = len(graphs), max(len(graph.units) for graph in graphs)
         units = torch.stack([graph.units[0] for graph in graphs])[:, None].repeat(1, size)

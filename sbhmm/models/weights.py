@@ -36,7 +36,7 @@ class LearnedWeights(nn.Module):
             self.output = nn.Parameter(torch.zeros(_HIDDEN_UNITS))
 
     def take_from(
-        self, other: "LearnedWeights", places: Int[Tensor, " speakers"], kept_states: Bool[Tensor, " states"]
+        self, other: LearnedWeights, places: Int[Tensor, " speakers"], kept_states: Bool[Tensor, " states"]
     ) -> None:
         """Its weights, with each of its speakers in a new place or, at -1, left out."""
         for name, parameter in self.named_parameters():

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
 import torch
+lazy from matplotlib.figure import Figure
 
 from sbhmm.audio import Audio
 from sbhmm.errors import InputError, naming, require, require_none
@@ -22,14 +23,12 @@ from sbhmm.scoring.evidence import band_evidence
 from sbhmm.scoring.judge import Judge
 from sbhmm.scoring.timeline import Timeline, timeline
 from sbhmm.writing import locked
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from sbhmm.metrics.evidence import evidence_figure
 
 _WARM_CLAIMS = 64
 
 
-def load(path: str | os.PathLike[str]) -> "Recogniser":
+def load(path: str | os.PathLike[str]) -> Recogniser:
     return Recogniser(load_model(Path(path)), Path(path).absolute())
 
 
@@ -130,10 +129,8 @@ class Recogniser:
                 timelines.append(timeline(model, clip, phrase, place))
         return timelines if is_batch(audio) else timelines[0]
 
-    def plot(self, speaker: str, audio: Audio, text: str, *, rate: int | None = None, title: str = "") -> "Figure":
+    def plot(self, speaker: str, audio: Audio, text: str, *, rate: int | None = None, title: str = "") -> Figure:
         """The spectrogram, the alignment, and each band's evidence for the speaker over time."""
-        from sbhmm.metrics.evidence import evidence_figure  # Only a plot waits for matplotlib.
-
         model, phrase, place = self._reader(speaker, text)
         ((name, clip),) = recordings(model, [audio], rate)
         with naming(name):

@@ -38,12 +38,12 @@ class Witness:
         self._rawness = _HALF_ADAPTED / (_HALF_ADAPTED + frames / gaussians)
 
     @classmethod
-    def shared(cls, model: SpeakerModel, phrase: str, claims: Int[Tensor, " candidates"]) -> "Witness":
+    def shared(cls, model: SpeakerModel, phrase: str, claims: Int[Tensor, " candidates"]) -> Witness:
         scorer = Scorer(model, phrase, claims=claims)
         return cls(model, scorer.speakers, scorer)
 
     @classmethod
-    def borrowing(cls, model: SpeakerModel, phrase: str, claim: int) -> "Witness":
+    def borrowing(cls, model: SpeakerModel, phrase: str, claim: int) -> Witness:
         return cls(model, torch.tensor([claim]), Scorer(borrowed_model(model, model.graph(phrase), claim), phrase))
 
     def voice_cues(

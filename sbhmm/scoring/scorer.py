@@ -36,11 +36,11 @@ class _Totals(NamedTuple):
     as_competitor: Tensor
 
     @classmethod
-    def of(cls, trials: TrialScores, competing: TrialScores) -> "_Totals":
+    def of(cls, trials: TrialScores, competing: TrialScores) -> _Totals:
         best, along_path = competing
         return cls(trials.best_path, best, best if along_path is None else along_path)
 
-    def or_better(self, others: "_Totals", handicaps: Tensor) -> "_Totals":
+    def or_better(self, others: _Totals, handicaps: Tensor) -> _Totals:
         """Each speaker takes the totals by which they beat the seed, who is last, by more."""
         shifts = self.own[..., -1:] - others.own[..., -1:] - handicaps
         wins = others.own + shifts > self.own

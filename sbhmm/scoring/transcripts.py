@@ -1,5 +1,7 @@
 """A timeline as the text of the files that other speech tools read. Both are to be written in UTF-8."""
 
+lazy from praatio.utilities.textgrid_io import getTextgridAsStr
+
 from sbhmm.data import encode_name
 from sbhmm.scoring.timeline import Tier, Timeline
 
@@ -16,8 +18,6 @@ def ctm_text(timeline: Timeline, recording: str, tier: Tier = "words") -> str:
 
 def textgrid_text(timeline: Timeline) -> str:
     """Every tier in Praat's long format, with pauses as empty intervals."""
-    from praatio.utilities.textgrid_io import getTextgridAsStr
-
     extent = {"xmin": 0, "xmax": timeline.seconds}
     tiers = [
         {"class": "IntervalTier", "name": name, "entries": list(intervals), **extent}

@@ -79,7 +79,7 @@ class TrainingSet:
         by_text = self.folds(count, by_text=True)
         return by_text.where(by_text >= 0, self.folds(count, by_text=False))
 
-    def select(self, indices: Int[Tensor, " chosen"]) -> "TrainingSet":
+    def select(self, indices: Int[Tensor, " chosen"]) -> TrainingSet:
         takes, fingerprints = ([each[index] for index in indices.tolist()] for each in (self.takes, self.fingerprints))
         return TrainingSet(takes, self.speech.select(indices), self.settings, fingerprints)
 

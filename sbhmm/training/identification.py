@@ -26,7 +26,7 @@ class PhoneClasses(NamedTuple):
     names: tuple[str, ...]
     segmentation: Segmentation
 
-    def select(self, frames: Bool[Tensor, " frames"] | Int[Tensor, " chosen"]) -> "PhoneClasses":
+    def select(self, frames: Bool[Tensor, " frames"] | Int[Tensor, " chosen"]) -> PhoneClasses:
         return PhoneClasses(self.names, Segmentation(*(part[frames] for part in self.segmentation)))
 
 

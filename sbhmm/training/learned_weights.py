@@ -23,6 +23,7 @@ from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
 from sbhmm.training.rehearsals import Rehearsal, rehearsals
+lazy from sbhmm.metrics.plots import det_figure
 
 # It draws the weights back towards equal, where a few speakers' quirks would otherwise settle them.
 _WEIGHT_DECAY = 0.5
@@ -91,8 +92,6 @@ class Discrimination(lightning.LightningModule):
         by_band = self.weights.band_logs.softmax(0).tolist()
         self._record({f"band {stream}": share for stream, share in zip(self.streams, by_band, strict=True)})
         if isinstance(self.logger, TensorBoardLogger):
-            from sbhmm.metrics.plots import det_figure  # Only a run that is watched waits for matplotlib.
-
             board = self.logger.experiment
             board.add_figure(
                 "weights/det", det_figure({"validation": curve}, "Held-out enrolment takes"), self.global_step
@@ -132,7 +131,7 @@ def _require_resumable(path: Path, fingerprint: str, epochs: int) -> None:
     try:
         checkpoint = torch.load(path, weights_only=True)
         same, done = checkpoint["fingerprint"] == fingerprint, checkpoint["epoch"] + 1
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError):
+    except pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError:
         raise InputError(f"{path}: not a whole checkpoint of sbhmm's weights") from None
     require(same, f"{path}: the checkpoint is from other data or options: resume with the ones that made it")
     require(done <= epochs, f"{path}: the checkpoint has done {done} epochs, more than weights.epochs={epochs}")

@@ -30,13 +30,13 @@ class Monitor:
     prefix: str = ""
 
     @classmethod
-    def beside(cls, model_path: Path, resume: Path | None = None) -> "Monitor":
+    def beside(cls, model_path: Path, resume: Path | None = None) -> Monitor:
         """With bars, and with TensorBoard's records and the checkpoint named after the model."""
         stem = model_path.absolute().with_suffix("")
         logger = TensorBoardLogger(f"{stem}-tensorboard", name="", default_hp_metric=False)
         return cls(logger, True, Path(f"{stem}-weights.ckpt"), resume)
 
-    def within(self, name: str) -> "Monitor":
+    def within(self, name: str) -> Monitor:
         return replace(self, prefix=f"{self.prefix}{name} ")
 
     def fit(

@@ -24,7 +24,9 @@ def test_the_search_finds_the_one_span_that_tells_speakers_apart(telling, edges,
     voices = 0.5 * torch.randn(4, len(dims)) * dims
     features = Ragged.from_sequences([voices[int(take.speaker)] + torch.randn(20, len(dims)) for take in takes])
     classes = PhoneClasses(("a",), Segmentation(torch.zeros_like(features.times), features.times == 19))
-    best, *others = search_bands(TrainingSet(takes, Speech(features, features), settings, [""] * len(takes)), classes, recipe)
+    best, *others = search_bands(
+        TrainingSet(takes, Speech(features, features), settings, [""] * len(takes)), classes, recipe
+    )
     assert (best.edges_hz, best.accuracy, len(others)) == (edges, 1, 2)
     assert best.weights[band] > 0.8
     assert all(other.accuracy < 0.7 for other in others)
