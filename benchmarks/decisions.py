@@ -1,13 +1,14 @@
 """Decisions on `words` at the default threshold, as an engineer would meet them.
 
-python benchmarks/decisions.py [strangers] [impostures] [voices] [novel]
+python benchmarks/decisions.py [strangers] [impostures] [voices] [novel] [naming]
 """
 
 import argparse
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import starmap
 
 import numpy as np
 from figures import cells
@@ -24,7 +25,7 @@ from sbhmm.models import SpeakerModel
 from sbhmm.training import train
 
 ROWS = WORDS.utterances()
-SPEAKERS = sorted({row.speaker for row in ROWS if row.split == "enroll"})
+SPEAKERS = tuple(sorted({row.speaker for row in ROWS if row.split == "enroll"}))
 PHRASES = tuple(sorted({row.text for row in ROWS}))
 NEWCOMER_TAKES = 3
 CONDITIONS = ("clean", *SIX_NOISES, "eq")
@@ -32,10 +33,14 @@ FIGURES = ("Strangers accepted", "True claims rejected", "Stranger EER")
 
 
 @cache
-def trained(count: int, split: str, phrases: Collection[str] = PHRASES) -> SpeakerModel:
-    """From the first `count` speakers' enrolment takes."""
-    takes = [row for row in ROWS if row.split == "enroll" and row.speaker in SPEAKERS[:count] and row.text in phrases]
+def trained(speakers: Collection[str], split: str, phrases: Collection[str] = PHRASES) -> SpeakerModel:
+    takes = [row for row in ROWS if row.split == "enroll" and row.speaker in speakers and row.text in phrases]
     return train([replace(take, split=split) for take in takes], load_recipe())
+
+
+def turns(count: int = 4) -> Iterator[tuple[str, ...]]:
+    """The speakers, from evenly spaced starts. A few alike voices make most errors, so one split says little."""
+    return (SPEAKERS[start:] + SPEAKERS[:start] for start in range(0, len(SPEAKERS), len(SPEAKERS) // count))
 
 
 def with_newcomers(model: SpeakerModel, names: Collection[str], phrases: Collection[str] = PHRASES) -> Recogniser:
@@ -66,27 +71,40 @@ def figures(*runs: Trials) -> list[float]:
     return [100 * each for each in (decisions.false_accept, decisions.false_reject, curve.eer)]
 
 
+def in_conditions(models: Iterable[SpeakerModel], names: Sequence[str]) -> list[tuple[Trials, ...]]:
+    """For each condition, each model's trials."""
+    runs = (run_trials(model, takes_to_test(model), list(map(condition, names))) for model in models)
+    return list(zip(*runs, strict=True))
+
+
+def from_background(voices: int) -> Iterator[SpeakerModel]:
+    return (with_newcomers(trained(order[:voices], "background"), order[15:]).model for order in turns())
+
+
 def strangers() -> None:
-    changed = with_newcomers(trained(15, "enroll"), SPEAKERS[15:])
-    for name in SPEAKERS[:5]:
-        changed.remove(name)
-    models = {
-        "20 enrolled in training": trained(20, "enroll"),
-        "5 newcomers to 15 background voices": with_newcomers(trained(15, "background"), SPEAKERS[15:]).model,
-        "15 enrolled in training, 5 newcomers, 5 removed": changed.model,
+    def changed(order: tuple[str, ...]) -> SpeakerModel:
+        recogniser = with_newcomers(trained(order[:15], "enroll"), order[15:])
+        for name in order[:5]:
+            recogniser.remove(name)
+        return recogniser.model
+
+    set_ups = {
+        "20 enrolled in training": [trained(SPEAKERS, "enroll")],
+        "5 newcomers to 15 background voices": from_background(15),
+        "15 enrolled in training, 5 newcomers, 5 removed": map(changed, turns()),
     }
 
     def rows() -> Iterator[list[str]]:
-        for title, model in models.items():
-            results = run_trials(model, takes_to_test(model), list(map(condition, CONDITIONS)))
-            for name, row in zip(FIGURES[:2], zip(*map(figures, results), strict=True), strict=False):
-                yield [title if name == FIGURES[0] else "", name, *cells(row)]
+        for title, models in set_ups.items():
+            accepted, rejected, _ = zip(*starmap(figures, in_conditions(models, CONDITIONS)), strict=True)
+            yield [title, FIGURES[0], *cells(accepted)]
+            yield ["", FIGURES[1], *cells(rejected)]
 
     print_table(["Model", "In percent", *CONDITIONS], rows())
 
 
 def impostures() -> None:
-    recogniser, rng = Recogniser(trained(20, "enroll")), np.random.default_rng(0)
+    recogniser, rng = Recogniser(trained(SPEAKERS, "enroll")), np.random.default_rng(0)
     tests = [row for row in takes_to_test(recogniser.model) if row.speaker in SPEAKERS]
     alterations: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "The phrase as spoken": lambda samples: samples,
@@ -122,26 +140,43 @@ def impostures() -> None:
 def voices() -> None:
     def rows() -> Iterator[list[object]]:
         for count in (6, 10, 15):
-            model = with_newcomers(trained(count, "background"), SPEAKERS[15:]).model
-            clean, pink = run_trials(model, takes_to_test(model), [condition("clean"), condition("pink")])
-            yield [count, *cells([*figures(clean), *figures(pink)])]
+            (runs,) = in_conditions(from_background(count), ["clean"])
+            accepted = [figures(run)[0] for run in runs]
+            yield [count, *cells(figures(*runs)), " to ".join(cells([min(accepted), max(accepted)]))]
 
-    print_table(["Background voices", *FIGURES, *(f"{name}, pink" for name in FIGURES)], rows())
+    print_table(["Background voices", *FIGURES, "Strangers accepted, by split"], rows())
 
 
 def novel() -> None:
     """Each half of the words is held wholly out of training in turn."""
 
-    def clean_trials(known: Collection[str], spoken: Collection[str]) -> Trials:
-        model = with_newcomers(trained(10, "background", known), SPEAKERS[10:], spoken).model
-        return run_trials(model, takes_to_test(model, spoken))[0]
+    def clean_trials(known: Collection[str], spoken: Collection[str]) -> Iterator[Trials]:
+        for order in turns(2):
+            model = with_newcomers(trained(order[:10], "background", known), order[10:], spoken).model
+            yield from run_trials(model, takes_to_test(model, spoken))
 
     halves = PHRASES[::2], PHRASES[1::2]
     results = {
-        "Said by the background voices": figures(clean_trials(PHRASES, PHRASES)),
-        "Said by nobody in training": figures(clean_trials(*halves), clean_trials(*halves[::-1])),
+        "Said by the background voices": figures(*clean_trials(PHRASES, PHRASES)),
+        "Said by nobody in training": figures(*clean_trials(*halves), *clean_trials(*halves[::-1])),
     }
     print_table(["Passphrase", *FIGURES], ([title, *cells(row)] for title, row in results.items()))
+
+
+def naming() -> None:
+    """`identify` among 20, at its default rate."""
+    recogniser, counts = Recogniser(trained(SPEAKERS, "enroll")), Counter[tuple[bool, str]]()
+    for phrase in PHRASES:
+        tests = takes_to_test(recogniser.model, [phrase])
+        for row, ranking in zip(tests, recogniser.identify([row.source.read() for row in tests], phrase), strict=True):
+            counts[row.speaker in SPEAKERS, {None: "nobody", row.speaker: "right"}.get(ranking.speaker, "wrong")] += 1
+
+    def shares(enrolled: bool) -> list[str]:
+        own = [counts[enrolled, answer] for answer in ("right", "wrong", "nobody")]
+        return cells(100 * count / sum(own) for count in own)
+
+    rows = [["Enrolled", *shares(True)], ["Stranger", *shares(False)]]
+    print_table(["Speaker, in percent", "The right name", "A wrong name", "None of them"], rows)
 
 
 def main(names: Sequence[str]) -> None:
@@ -150,7 +185,7 @@ def main(names: Sequence[str]) -> None:
         TABLES[name]()
 
 
-TABLES = {table.__name__: table for table in (strangers, impostures, voices, novel)}
+TABLES = {table.__name__: table for table in (strangers, impostures, voices, novel, naming)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -98,7 +98,7 @@ def pomegranate(job: Job) -> Iterator[SetUp]:
 
     starts, ends = torch.eye(job.shape.states)[0], torch.ones(job.shape.states)
     models = [
-        DenseHMM(list(map(mixture, *gaussians)), transitions.exp(), starts, ends, check_data=False)
+        DenseHMM(list(map(mixture, *gaussians, strict=True)), transitions.exp(), starts, ends, check_data=False)
         for transitions, *gaussians in zip(job.transitions, job.means, job.variances, job.log_weights, strict=True)
     ]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import adaptive_avg_pool1d, softplus
 
 from sbhmm.features.trajectories import quiet_levels
 from sbhmm.models import SpeakerModel
@@ -21,6 +21,8 @@ from sbhmm.scoring.scorer import Hearing, Scorer
 _HALF_ADAPTED = 4
 # Frames times states in a batch of phrase checks. A trial's Gaussians cost as much as so many frames.
 _BATCH_CELLS, _GAUSSIAN_FRAMES = 400_000, 60
+# The SNR in each quarter of the filters. Noise at the top hides more of what tells voices apart.
+CLARITIES = tuple(f"clarity {quarter}" for quarter in range(1, 5))
 
 Cells = tuple[Int[Tensor, " trials"], Int[Tensor, " trials"]]
 
@@ -58,14 +60,16 @@ class Witness:
         leaders = cohort_mean(cohort, cohort, size, selves)
         energies = hearing.speech.log_energies
         noise = quiet_levels(energies) if hearing.noise is None else hearing.noise
-        snr = energies.reduce("mean", softplus(energies.values - noise[energies.owners]).mean(1, keepdim=True))
+        snr = energies.reduce("mean", softplus(energies.values - noise[energies.owners]))
+        clarities = adaptive_avg_pool1d(snr, len(CLARITIES)).clamp(min=0.1).log()
         cues = {
             "bias": torch.ones(()),
             "margin": hearing.own - leaders.lerp(hearing.seed, scoring.seed_share),
             "few rivals": rivals.rsqrt(),
             "few frames enrolled": self._rawness,
             "in the cohort": selves >= 0,
-            "noisiness": 1 / snr.clamp(min=0.25),
+            "noisiness": 1 / snr.mean(1, keepdim=True).clamp(min=0.25),
+            **dict(zip(CLARITIES, clarities.split(1, 1), strict=True)),
         }
         return {name: cue.double().expand_as(leaders) for name, cue in cues.items()}
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from sbhmm.estimation import Examples
 from sbhmm.models import Calibration, SpeakerModel
 from sbhmm.models.calibration import LEAST_FALSE_ACCEPT, Cues, Weights, weigh
+from sbhmm.scoring.cues import CLARITIES
 from sbhmm.scoring.judge import DOUBTS, FEWEST_VOICES, STRANGER, can_calibrate
 from sbhmm.training.auditions import TARGET, UNCHECKED, Auditions
 from sbhmm.training.corpus import TrainingSet
@@ -20,7 +21,7 @@ from sbhmm.training.recipe import Recipe
 
 # What moves the margin that strangers reach. The rate that it is fitted at is higher than any that users want:
 # the top 1% are a few pairs of voices that happen to be alike.
-_CONDITIONS, _FITTED_RATE = ("bias", "few rivals", "few frames enrolled", "in the cohort", "noisiness"), 0.03
+_CONDITIONS, _FITTED_RATE = ("bias", "few rivals", "few frames enrolled", "in the cohort", *CLARITIES), 0.03
 # Thresholds are counted at these rates. Below them the tail is taken to fall exponentially.
 _COUNTED_RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _FEWEST_TRIALS = 20
@@ -43,7 +44,7 @@ def fit_calibration(trials: Mapping[str, Cues]) -> Calibration | None:
     strangers, voice = trials[UNCHECKED], _fit_voice(trials[TARGET], trials[UNCHECKED])
     if voice["margin"] <= 0 or STRANGER not in trials:
         return None
-    names = [name for name in trials[TARGET] if name not in ("few rivals", "in the cohort")]
+    names = [name for name in trials[TARGET] if name not in ("few rivals", "in the cohort", *CLARITIES)]
     kinds = [kind for kind in DOUBTS if kind in trials]
     odds = fit_log_odds([_table(trials[kind], names) for kind in (TARGET, *kinds)])
     doubts = {kind: dict(zip(names, own, strict=True)) for kind, own in zip(kinds, odds.T.tolist(), strict=True)}
@@ -56,6 +57,8 @@ def _fit_voice(targets: Cues, strangers: Cues) -> Weights:
     level = fit_quantile(_table(strangers, _CONDITIONS), strangers["margin"], _FITTED_RATE)
     levelled = {"margin": 1.0} | dict(zip(_CONDITIONS, (-level).tolist(), strict=True))
     tables = [torch.stack([each["bias"], weigh(levelled, each)], 1) for each in (strangers, targets)]
+    # Only newcomers make true claims, so they stand against the strangers who claim to be newcomers.
+    tables[0] = tables[0][strangers["in the cohort"] == 0]
     bias, scale = fit_log_odds(tables)[:, 0].tolist()
     return {name: scale * weight + bias * (name == "bias") for name, weight in levelled.items()}
 

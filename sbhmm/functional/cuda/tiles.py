@@ -3,14 +3,12 @@
 Spare places repeat the last real one, so loads and maxima need no mask. Only stores and sums do.
 """
 
-from typing import TypeAlias
-
 import triton
 import triton.language as tl
 
 # For annotations only: a block of values in registers, and one address or a block of them.
-Tile: TypeAlias = tl.tensor
-Pointer: TypeAlias = tl.tensor
+type Tile = tl.tensor
+type Pointer = tl.tensor
 
 INF = tl.constexpr(float("inf"))
 
