@@ -46,7 +46,10 @@ class Recipe:
         require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
         identifying, training = self.task == "identify", self.training
         by_band = identifying and self.scoring.merge == "none" and not training.collective
-        require(by_band or not self.bands.search, "bands=search needs task=identify and recipe=paper")
+        require(
+            by_band or not self.bands.search,
+            "bands=search needs bands that are trained and decoded apart: use task=identify recipe=paper",
+        )
         settings = self.feature_settings()
         self.scoring.require_suitable(self.task, len(settings.streams))
         if self.scoring.weighting in ("snr", "learned") or self.scoring.cohort_alignment == "snr":

@@ -42,7 +42,7 @@ def board():
 
 @pytest.fixture(scope="session")
 def take(tmp_path_factory):
-    """A demo voice's take, as a file."""
+    """A synthetic voice's take, as a file."""
     folder = tmp_path_factory.mktemp("takes")
 
     def write(speaker, word, number=20):

@@ -14,12 +14,11 @@ import torch
 from sbhmm import Recogniser
 from sbhmm.audio import as_clip
 from sbhmm.cli.recipes import load_recipe
-from sbhmm.data import demo_voices
 from sbhmm.features import extract
 from sbhmm.models import FORMAT_VERSION, load_model, save_model
 from sbhmm.scoring import Scorer
 from sbhmm.training import train
-from tests.trained import BACKGROUND_WORDS, EQUIPPED, spoken, three_takes
+from tests.trained import EQUIPPED, background_takes, spoken, three_takes
 
 STORED = Path(__file__).with_name("stored")
 SMALL = "features.filters=16 features.order=8 features.rate=8000"
@@ -52,7 +51,7 @@ def test_a_stored_model_opens_whole_and_scores_as_it_did(name, version):
 if __name__ == "__main__":
     for take in (take for take in TAKES if not take.exists()):
         soundfile.write(take, spoken(take.stem, "one", 20), 16000)
-    rows = [take for take in demo_voices(splits=["enroll"]) if take.text in BACKGROUND_WORDS]
+    rows = background_takes("enroll")
     for name, options in RECIPES.items():
         recogniser = Recogniser(train(rows, load_recipe(*options.split())))
         for word in ("one", "five") if name == "default" else ():

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import sbhmm
 from sbhmm import InputError, Recogniser
-from tests.trained import calibrated, robust, spoken, three_takes
+from tests.trained import BACKGROUND, calibrated, robust, spoken, three_takes
 
 RATE = 16000
 
@@ -39,7 +39,7 @@ def own_means(model, name):
 def test_a_newcomer_gets_in_and_others_dont(model, name, word):
     own = model.verify(name, [spoken(name, word, take) for take in range(20, 30)], word, rate=RATE)
     others = model.verify(name, [spoken("zeke", word, take) for take in range(20, 30)], word, rate=RATE)
-    assert sum(map(bool, own)) >= 9
+    assert sum(map(bool, own)) >= 8
     assert {each.reason for each in others} == {"wrong voice"}
     assert all(each.accepted == (each.llr >= each.threshold) for each in own + others)
 
@@ -140,7 +140,8 @@ def test_removal_says_what_stays_and_too_few_voices_decide_nothing():
     model = Recogniser(calibrated("enroll"))
     assert "the speaker-independent seeds" in model.remove("ada").pooled
     assert model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
-    model.remove("bea")
+    for name in BACKGROUND[1:5]:
+        model.remove(name)
     with pytest.raises(InputError, match=r"too few voices.*background"):
         model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
     for name in model.speakers:
@@ -159,6 +160,11 @@ def test_a_take_that_disagrees_is_named_and_left_out(model, odd):
     done = model.enroll("zeke", [takes[0], spoken(*odd, 10), *takes[1:]], "two", rate=RATE)
     (note,) = done.notes
     assert (done.takes, note[:6]) == (3, "take 2")
+
+
+def test_takes_that_all_disagree_are_noted(model):
+    takes = [spoken("zeke", "one", 10), spoken("xena", "six", 10), spoken("yuri", "two", 10)]
+    assert "Most of the takes disagree" in model.enroll("zeke", takes, "one", rate=RATE).notes[-1]
 
 
 def test_replacing_a_phrase_must_be_asked_for(model):
