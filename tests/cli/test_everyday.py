@@ -34,10 +34,10 @@ def test_verify_exits_by_its_decision_and_gives_the_reason(sbhmm, model, take):
 
 
 def test_a_name_and_a_phrase_stay_text(sbhmm, model, take):
-    name, takes = "../Zoë 李/$(x) 007", [take("zeke", "five", number) for number in (10, 11, 12)]
+    name, takes = "../Zoë 李/$(x) 007", [take("yuri", "five", number) for number in (10, 11, 12)]
     done = json.loads(sbhmm("enroll", model, name, "--text", "Ouvre-toi", *takes, "--json").out)
     assert (done["speaker"], done["takes"]) == (name, 3)
-    sbhmm("verify", model, name, "--text", " OUVRE-TOI", take("zeke", "five"), "--plot")
+    sbhmm("verify", model, name, "--text", " OUVRE-TOI", take("yuri", "five"), "--plot")
     assert list(json.loads(sbhmm("info", model, "--json").out)["speakers"]) == ["xena", name]
     assert {path.name for path in Path().iterdir()} == {model, f".{model}.lock", "verify.png"}
 

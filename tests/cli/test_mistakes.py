@@ -84,7 +84,7 @@ def refused(earlier_results, files_under, tmp_path):
         ("scoring.merge=syllable", "scoring.merge=syllable is unknown"),
         ("scoring.band_weights=[1,2]", "each of the 10 streams"),
         ("scoring.cohort_alignment=snr", "needs scoring.normalisation=dbsw"),
-        ("bands=search", "bands=search needs task=identify"),
+        ("bands=search", "use task=identify recipe=paper"),
         ("task=identify bands=ssfcs_4", "not defined for LP features"),
         ("task=identify bands=edges bands.hz=[0,100,8000]", "0-100 Hz is too narrow"),
         ("task=identify bands=edges bands.hz=[0,7100,8000] scoring.weighting=snr", "too narrow for SNR weights"),

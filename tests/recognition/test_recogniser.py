@@ -194,7 +194,7 @@ def test_threads_share_a_recogniser(model):
         return model.verify("xena", spoken("xena", "one", take), "one", rate=RATE).llr
 
     with ThreadPoolExecutor(4) as pool:
-        enrolment = pool.submit(model.enroll, "zeke", three_takes("zeke", "one"), "one", rate=RATE)
+        enrolment = pool.submit(model.enroll, "yuri", three_takes("yuri", "six"), "six", rate=RATE)
         found = list(pool.map(ratio, range(20, 32)))
     assert enrolment.result().takes == 3
     assert found == pytest.approx(list(map(ratio, range(20, 32))), abs=1e-4)
