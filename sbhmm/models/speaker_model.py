@@ -72,7 +72,7 @@ class SpeakerModel(nn.Module):
         self.description = description
         self.front_end = FrontEnd(description.features)
         self.seeds, self.bank, self.phones = seeds, bank, phones
-        self.compensation = NoiseCompensation(self.front_end) if bank.spectra.numel() else None
+        self.compensation = NoiseCompensation(self.front_end) if bank.spectra.shape[-1] else None
         sizes = len(description.features.streams), len(seeds.means), len(description.voices)
         self.weights = LearnedWeights(description.weights, *sizes) if description.weights else None
         self._unit_indices = {unit: index for index, unit in enumerate(description.units)}

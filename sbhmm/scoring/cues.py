@@ -81,14 +81,14 @@ class Witness:
             rows, columns = wanted.nonzero().T
             yield (rows, columns), {}
             return
-        frames = hearing.speech.features
+        speech = hearing.speech
         for columns, check in self._checks:
             all_rows, all_claims = wanted[:, columns].nonzero().T
-            costs = (frames.lengths[all_rows] + _GAUSSIAN_FRAMES).tolist()
+            costs = (speech.lengths[all_rows] + _GAUSSIAN_FRAMES).tolist()
             for batch in similar_lengths(costs, _BATCH_CELLS // len(check.loop.units)):
                 rows, claims = all_rows[batch], all_claims[batch]
                 noise, left_out = (None if each is None else each[rows] for each in (hearing.noise, unknown))
-                yield (rows, columns[claims]), check(frames.select(rows), claims, noise, left_out)
+                yield (rows, columns[claims]), check(speech.select(rows), claims, noise, left_out)
 
     @cached_property
     @torch.no_grad()

@@ -1,10 +1,12 @@
 """Whether the claimed words were said: how they fit, beside any other words in the claimed voice."""
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, softplus
 
+from sbhmm.features import Speech
+from sbhmm.features.trajectories import quiet_levels
 from sbhmm.functional import stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, SpeakerModel
 from sbhmm.ragged import Ragged
@@ -13,6 +15,8 @@ from sbhmm.ragged import Ragged
 _MOST_STATES = 256
 # How far a stream may fall below its best state, in nats for each coefficient.
 _FLOOR = 0.5
+# In nats of energy, a pause is this far below the loudest frame (30 dB), or its filters this near the noise.
+_PAUSE_DEPTH, _PAUSE_RISE = 7.0, 1.1
 
 
 def vocabulary(model: SpeakerModel, graph: Graph, speaker: int) -> tuple[int, ...]:
@@ -24,6 +28,12 @@ def vocabulary(model: SpeakerModel, graph: Graph, speaker: int) -> tuple[int, ..
     order = priority.argsort(descending=True, stable=True)
     wanted = (model.bank.state_counts[order].cumsum(0) <= _MOST_STATES) & (priority[order] > 0)
     return tuple(sorted(order[wanted | (priority[order] == 2)].tolist()))
+
+
+def _pauses(energies: Ragged, noise: Float[Tensor, "trials filters"] | None) -> Bool[Tensor, " frames"]:
+    totals, noise = energies.values.logsumexp(1), quiet_levels(energies) if noise is None else noise
+    deep = totals < energies.reduce("amax", totals)[energies.owners] - _PAUSE_DEPTH
+    return deep | (softplus(energies.values - noise[energies.owners]).mean(1) < _PAUSE_RISE)
 
 
 class PhraseCheck:
@@ -47,6 +57,8 @@ class PhraseCheck:
         self.topologies = [[part[0, 0] for part in topology] for topology in topologies]
         same = (graph.units[:, None] == loop.units) & (graph.positions[:, None] == loop.positions)
         self.nodes, self.words = same.int().argmax(1), one_hot((graph.positions == 0).cumsum(0) - 1).float()
+        # A word's first and last states take in the pauses round it, whether or not its enrolment had any.
+        self.word_edges = loop.starts | loop.ends
 
         own = bank.enrolled[speakers][:, loop.units]
         self.states = bank.blank(torch.ones(len(own), len(units), dtype=torch.bool), bank.state_counts[list(units)])
@@ -65,31 +77,34 @@ class PhraseCheck:
     @torch.no_grad()
     def __call__(
         self,
-        frames: Ragged,
+        speech: Speech,
         claims: Int[Tensor, " trials"],
         noise: Float[Tensor, "trials filters"] | None,
         unknown: Int[Tensor, " trials"] | None = None,
     ) -> dict[str, Float[Tensor, " trials"]]:
         """Cues that fall as the phrase fits worse, each for its worst word. Calibration can leave a unit `unknown`."""
+        frames, pauses = speech.features, _pauses(speech.log_energies, noise)
         fits = self._fits(frames, self.rows[claims], noise, unknown)
+        fits.masked_fill_(frames.pad(pauses[:, None]) & self.word_edges, 0)
         claimed, free = (
             viterbi(each, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
             for each, (transitions, initial, final) in zip((fits[..., self.nodes], fits), self.topologies, strict=True)
         )
         on_path, off_path = (fits[frames.owners, frames.times, path] for path in (self.nodes[claimed], free))
         cells = frames.owners * len(self.nodes) + claimed
-        durations, fit, lead = (
+        spoken = ~(pauses & self.word_edges[self.nodes[claimed]])
+        durations, heard, fit, lead = (
             torch.zeros(len(frames) * len(self.nodes)).index_add_(0, cells, each).view(len(frames), -1)
-            for each in (torch.ones_like(on_path), on_path, on_path - off_path)
+            for each in (torch.ones_like(on_path), spoken.float(), on_path, on_path - off_path)
         )
 
         def worst_word(totals: Tensor, counts: Tensor) -> Tensor:
-            return ((totals @ self.words) / (counts @ self.words)).amin(1)
+            return ((totals @ self.words) / (counts @ self.words).clamp(min=1)).amin(1)
 
-        each_state, lead = torch.ones_like(durations), worst_word(lead, durations).clamp(max=0)
+        each_state, lead = torch.ones_like(durations), worst_word(lead, heard).clamp(max=0)
         return {
-            "frame fit": worst_word(fit, durations),
-            "state fit": worst_word(fit / durations, each_state),
+            "frame fit": worst_word(fit, heard),
+            "state fit": worst_word(fit / heard.clamp(min=1), each_state),
             "hurried states": worst_word(-(durations == 1).float(), each_state),
             "lead over other words": lead,
             "lead over own words": lead * self.own_shares[claims],
