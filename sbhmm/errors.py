@@ -31,6 +31,10 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error.strerror or error}") from None
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def first_few(items: Sequence[str], separator: str = "; ", shown: int = 3) -> str:
     """A list short enough for a one-line message."""
     more = [f"and {len(items) - shown} more"] if len(items) > shown else []

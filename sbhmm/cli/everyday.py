@@ -1,6 +1,7 @@
 """`sbhmm enroll`, `verify`, `identify`, `align`, `info` and `remove`."""
 
 import json
+import sys
 import traceback
 from argparse import Namespace
 from dataclasses import asdict
@@ -8,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sbhmm.cli.failure import fail, system_fault
-from sbhmm.errors import InputError, require
+from sbhmm.errors import InputError, counted, require
 from sbhmm.models import FORMAT_VERSION
 from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT
 from sbhmm.recognition import Recogniser, load
-from sbhmm.scoring.judge import why_uncalibrated
+from sbhmm.scoring.judge import why_undecided
 from sbhmm.scoring.transcripts import ctm_text, textgrid_text
 
 
@@ -42,7 +43,7 @@ def _enroll(model: Recogniser, arguments: Namespace) -> Answer:
     done = model.enroll(arguments.speaker, arguments.audio, arguments.text, replace=arguments.replace)
     model.save()
     saying = f' saying "{done.text}"' if done.text else ""
-    return Answer(asdict(done), [*done.notes, f"Enrolled {done.speaker}{saying} from {_count(done.takes, 'take')}"])
+    return Answer(asdict(done), [*done.notes, f"Enrolled {done.speaker}{saying} from {counted(done.takes, 'take')}"])
 
 
 def _verify(model: Recogniser, arguments: Namespace) -> Answer:
@@ -50,7 +51,9 @@ def _verify(model: Recogniser, arguments: Namespace) -> Answer:
     decision = model.verify(*claim, false_accept=arguments.false_accept)
     line = "accept" if decision else f"reject: {decision.reason}"
     line += f" ({decision.detail or f'log-likelihood ratio {decision.llr:.2f}, threshold {decision.threshold:.2f}'})"
-    if arguments.plot and not decision.detail:
+    if arguments.plot and decision.detail:
+        print(f"There is nothing to plot, so {arguments.plot} was not written", file=sys.stderr)
+    elif arguments.plot:
         path = _output(arguments.plot, arguments)
         require(path.suffix.lower() in (".png", ".pdf", ".svg"), f"{path}: a plot must be a .png, .pdf or .svg file")
         model.plot(*claim, title=f"{arguments.speaker}: {line}").savefig(path)
@@ -84,7 +87,8 @@ def _align(model: Recogniser, arguments: Namespace) -> Answer:
 
 def _info(model: Recogniser, _: Namespace) -> Answer:
     description = model.model.description
-    calibration = description.calibration
+    problem = why_undecided(description)
+    calibration = None if problem else description.calibration
     facts = {
         "format_version": FORMAT_VERSION,
         "task": description.task,
@@ -94,11 +98,11 @@ def _info(model: Recogniser, _: Namespace) -> Answer:
         "cohort_voices": len(model.model.cohort),
         "calibrated": bool(calibration),
         "threshold": calibration and calibration.threshold(DEFAULT_FALSE_ACCEPT),
-        "takes_new_phrases": bool(description.novel_calibration),
+        "takes_new_phrases": bool(calibration and description.novel_calibration),
     }
     lines = [f"{name.replace('_', ' ')}: {_plain(value)}" for name, value in facts.items()]
-    lines += [] if calibration else [f"note: {why_uncalibrated(description)}"]
-    lines.append(f"enrolled: {_count(len(model.speakers), 'speaker')}")
+    lines += [f"note: {problem}"] if problem else []
+    lines.append(f"enrolled: {counted(len(model.speakers), 'speaker')}")
     lines += [f"  {name}: {', '.join(phrases)}".removesuffix(": ") for name, phrases in model.speakers.items()]
     return Answer(facts | {"words": description.units, "speakers": model.speakers}, lines)
 
@@ -111,7 +115,7 @@ def _remove(model: Recogniser, arguments: Namespace) -> Answer:
         stays = (
             f"Their takes stay pooled with others' in {'; '.join(removal.pooled)}. To erase that, train without them."
         )
-    return Answer(asdict(removal), [f"Removed {removal.speaker}'s own parameters.", stays])
+    return Answer(asdict(removal), [f"Removed {removal.speaker}'s own parameters.", stays, *removal.notes])
 
 
 def _output(name: str, arguments: Namespace) -> Path:
@@ -119,10 +123,6 @@ def _output(name: str, arguments: Namespace) -> Path:
     inputs = (Path(arguments.model), Path(arguments.audio))
     require(not path.exists() or not any(map(path.samefile, inputs)), f"{path}: that would overwrite an input")
     return path
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _plain(value: object) -> str:

@@ -7,12 +7,10 @@ from omegaconf import DictConfig
 
 from sbhmm.cli.corpora import Corpus
 from sbhmm.cli.options import parse_options
-from sbhmm.cli.runs import new_run_folder, require_writable, sweep_number
-from sbhmm.errors import require
+from sbhmm.errors import counted, require
 from sbhmm.models import save_model
-from sbhmm.scoring.judge import why_uncalibrated
+from sbhmm.scoring.judge import why_undecided
 from sbhmm.training import Monitor, Recipe, train
-from sbhmm.writing import refuse_to_overwrite
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,13 @@ def run(config: DictConfig) -> None:
     if recipe.bands.search:
         chosen = zip(description.features.streams, description.scoring.band_weights or (), strict=True)
         print("Chose the bands", ", ".join(f"{stream} (weight {weight:.2f})" for stream, weight in chosen))
-    voices = "synthetic voices" if corpus.kind == "demo" else "speakers"
-    units = "words" if recipe.task == "verify" else "classes of sound"
+    enrolled = counted(len(description.speakers), "synthetic voice" if corpus.kind == "demo" else "speaker")
     background = len(description.voices) - len(description.speakers)
-    others = f", {background} background voices" if background else ""
-    print(f"Trained {len(description.speakers)} {voices}{others} and {len(description.units)} {units}: {path}")
-    if recipe.calibrate and not description.calibration:
-        print(f"Note: {why_uncalibrated(description)}")
+    others = f", {counted(background, 'background voice')}" if background else ""
+    units = counted(len(description.units), "word" if recipe.task == "verify" else "sound model")
+    print(f"Trained {enrolled}{others} and {units}: {path}")
+    if recipe.calibrate and (problem := why_undecided(description)):
+        print(f"Note: {problem}")
 
 
 def _model_path(config: DictConfig, options: Options, bands: str) -> Path:

@@ -44,6 +44,7 @@ def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Speech:
             waveforms = np.zeros((len(members), max(lengths)), np.float32)
             for row, index, length in zip(waveforms, members, lengths, strict=True):
                 row[:length] = clips[index].samples
+            waveforms.clip(-_LOUDEST, _LOUDEST, out=waveforms)
             parts.append(front_end.speech(torch.from_numpy(waveforms), rate, torch.tensor(lengths)))
             order += members
     return Speech.join(parts).select(torch.tensor(order).argsort())

@@ -16,6 +16,8 @@ _SPEECH_RISE, _SHORTEST_SPEECH = 1.0, 5
 _SPEECH_RANGE = 9.0
 # The further margins that are kept if noise fills all that range.
 _WIDENING = 3
+# In steady noise of any colour, no frame's filters average this far above their quietest.
+_CLEAR_RISE = 1.5
 
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
@@ -51,6 +53,12 @@ def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
         counts[owners, each.clamp(0, last)] for each in (times - reach[owners, 0], times + reach[owners, 0] + 1)
     )
     return (after > before) | (counts[owners, last] == 0)
+
+
+def stands_out(log_energies: Ragged) -> Bool[Tensor, " utterances"]:
+    """Whether anything rises clear of the steady noise."""
+    rises = (log_energies.values - quiet_levels(log_energies)[log_energies.owners]).mean(1)
+    return log_energies.reduce("amax", rises) > _CLEAR_RISE
 
 
 def _spread(flags: Tensor, reach: int) -> Tensor:

@@ -10,13 +10,14 @@ from sbhmm.errors import InputError, require, require_none
 from sbhmm.estimation.examples import frames_to_learn
 from sbhmm.features import Speech, extract
 from sbhmm.features.extraction import shortfall
+from sbhmm.features.trajectories import stands_out
 from sbhmm.models import SpeakerModel, Voice
 from sbhmm.models.calibration import MOST_FALSE_ACCEPT
 from sbhmm.models.roster import without_speaker
 from sbhmm.recognition.requests import Recording
 from sbhmm.recognition.results import Removal
 from sbhmm.scoring.enrolment import Applicant, enrol
-from sbhmm.scoring.judge import CHECKED_FALSE_ACCEPT, REASONS, Judge
+from sbhmm.scoring.judge import CHECKED_FALSE_ACCEPT, Judge, why_undecided
 
 # Each take is judged by a model of the others. Beyond so many takes, several are held out at once.
 _MOST_ROUNDS = 5
@@ -31,7 +32,7 @@ def with_phrase(model: SpeakerModel, name: str, phrase: str, takes: Sequence[Rec
     voice = Voice(name, competes=False, pooled=False) if place is None else model.description.voices[place]
     words = phrase.split() or model.description.units
     known = place is not None and (not phrase or voice.heard.keys() >= set(words))
-    what = f"has enrolled {phrase!r}" if phrase else "is enrolled"
+    what = f"has enrolled {'' if phrase in voice.phrases else 'every word of '}{phrase!r}" if phrase else "is enrolled"
     require(anew or not known, f"{name} {what} already: add --replace, or replace=True, to start again")
     fingerprints = [take.clip.fingerprint() for take in takes]
     voice = replace(
@@ -53,6 +54,8 @@ def screened(
 ) -> tuple[list[Recording], list[str]]:
     """The takes to enrol with, and a note on each that disagrees. A minority that disagrees is left out."""
     speech, rounds = _speech(model, phrase, takes), min(len(takes), _MOST_ROUNDS)
+    if not stands_out(speech.log_energies).any():
+        require_none([f"{take.name}: too little usable speech: nothing rises above the noise" for take in takes])
     everyone, first = range(len(takes)), len(model.description.speakers)
     others = [[take for take in everyone if take % rounds != turn] or everyone for turn in range(rounds)]
     applicants = [Applicant(Voice(name, competes=False), each) for each in others]
@@ -62,10 +65,8 @@ def screened(
     except InputError as error:
         return list(takes), [f"The takes were not compared, and can't be verified: {error}"]
     own = torch.arange(len(takes)), torch.arange(len(takes)) % rounds
-    _, scores, reasons = (each[own].tolist() for each in judge.verdicts(speech))
+    scores = judge.verdicts(speech).strict[own].tolist()
     failed = [take for take in everyone if scores[take] < judge.calibration.threshold(CHECKED_FALSE_ACCEPT)]
-    if len(failed) == len(takes) and all(REASONS[reason] == "too little usable speech" for reason in reasons):
-        require_none([f"{take.name}: too little usable speech" for take in takes])
     # An odd take also spoils the models that the others are judged by, so only the worst can be blamed.
     apart = [take for take in failed if scores[take] < median(scores) - _ODD_GAP]
     odd = sorted(apart, key=scores.__getitem__)[: (len(takes) - 1) // 2]
@@ -105,4 +106,6 @@ def without(model: SpeakerModel, name: str) -> tuple[SpeakerModel, Removal]:
     }
     trained = any(voice.pooled for voice in own.values())
     phrases = tuple(sorted({phrase for voice in own.values() for phrase in voice.phrases if phrase}))
-    return model, Removal(name, phrases, tuple(part for part, present in pooled.items() if present and trained))
+    problem = None if why_undecided(description) else why_undecided(model.description)
+    notes = (f"Nobody can be verified now, as {problem}",) if problem else ()
+    return model, Removal(name, phrases, tuple(part for part, present in pooled.items() if present and trained), notes)

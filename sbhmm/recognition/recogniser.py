@@ -178,7 +178,7 @@ class Recogniser:
     def _reader(self, speaker: str | None, text: str) -> tuple[SpeakerModel, str, int | None]:
         """A model with seeds for the phrase, the phrase, and the speaker's place in that model."""
         model = self.model
-        require(model.description.task == "verify", "this model identifies speakers, and has no words to align")
+        require(model.description.task == "verify", "this model identifies speakers, and has no words to align or plot")
         phrase = phrase_of(model, text)
         graph, place = model.graph(phrase), None if speaker is None else claim_of(model, speaker, phrase)
         if model.has_seeds(graph):

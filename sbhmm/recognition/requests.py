@@ -52,6 +52,7 @@ def speaker_name(name: str) -> str:
 def phrase_of(model: SpeakerModel, text: str) -> str:
     if model.description.task == "identify":
         return ""
+    require(isinstance(text, str), f"the phrase must be text, not {type(text).__name__}")
     phrase = normalise_text(text)
     require(phrase, "give the text of the phrase")
     require(phrase.encode(errors="replace").decode() == phrase, f"the phrase {phrase!a} is not UTF-8")

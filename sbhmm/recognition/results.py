@@ -55,8 +55,12 @@ class Enrolment:
 
 @dataclass(frozen=True)
 class Removal:
-    """`pooled` names what the speaker's takes helped to estimate along with others', and so stays."""
+    """`pooled` names what the speaker's takes helped to estimate along with others', and so stays.
+
+    `notes` say if the model can no longer decide.
+    """
 
     speaker: str
     phrases: tuple[str, ...]
     pooled: tuple[str, ...]
+    notes: tuple[str, ...]

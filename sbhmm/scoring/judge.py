@@ -7,8 +7,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sbhmm.data import normalise_text
-from sbhmm.errors import require
+from sbhmm.errors import InputError, require
 from sbhmm.features import Speech
+from sbhmm.features.trajectories import stands_out
 from sbhmm.models import Calibration, Description, SpeakerModel
 from sbhmm.models.calibration import weigh
 from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
@@ -23,24 +24,17 @@ FEWEST_VOICES = 6
 CHECKED_FALSE_ACCEPT = 0.05
 
 
-class Doubt(NamedTuple):
-    """A way for a claim to be false. `log_prior` is its weight in the score, beside a stranger's."""
-
-    reason: Reason
-    log_prior: float
-
-
 STRANGER, NOISE = "stranger", "noise"
 # An unknown word is one that the model has no states for.
 OTHER_WORD, UNKNOWN_WORD, BACKWARDS, HALF = "other word", "unknown word", "backwards", "half"
-DOUBTS = {
-    STRANGER: Doubt("wrong voice", 0),
-    OTHER_WORD: Doubt("wrong phrase", -2.5),
-    UNKNOWN_WORD: Doubt("wrong phrase", -6),
-    BACKWARDS: Doubt("wrong phrase", -4),
-    HALF: Doubt("wrong phrase", -3),
-    NOISE: Doubt("too little usable speech", -6),
-}
+# Speech that stands out, and yet fits as badly as noise does, is somebody else's.
+_BLAME: dict[str, Reason] = {STRANGER: "wrong voice", NOISE: "wrong voice"}
+
+
+def log_priors(words: int) -> dict[str, float]:
+    """How much each way for a claim to be false counts in the score, for a model that knows so many words."""
+    # The fewer it knows, the less likely a wrong word is to be like any of them.
+    return {STRANGER: 0, OTHER_WORD: -2.5, UNKNOWN_WORD: -min(words, 10) / 2, BACKWARDS: -4, HALF: -3, NOISE: -6}
 
 
 class Verdicts(NamedTuple):
@@ -64,7 +58,8 @@ class Judge:
 
     def __init__(self, model: SpeakerModel, phrase: str = "", claims: Int[Tensor, " candidates"] | None = None) -> None:
         description, phrase = model.description, normalise_text(phrase)
-        require(description.calibration, why_uncalibrated(description))
+        if problem := why_undecided(description):
+            raise InputError(problem)
         graph = model.graph(phrase)
         claims = torch.arange(len(description.speakers)) if claims is None else claims
         self.speakers = model.bank.speakers_with(graph, claims)
@@ -92,7 +87,7 @@ class Judge:
         scores = torch.full(shape, -torch.inf, dtype=torch.float64)
         verdicts = Verdicts(scores, scores.clone(), torch.full(shape, REASONS.index("too little usable speech")))
         kinds = list(calibration.doubts)
-        reasons = torch.tensor([REASONS.index(DOUBTS[kind].reason) for kind in kinds])
+        reasons = torch.tensor([REASONS.index(_BLAME.get(kind, "wrong phrase")) for kind in kinds])
         for places, hearing in witness.scorer.hearings(speech):
             cues = witness.voice_cues(hearing)
             voice = weigh(calibration.voice, cues)
@@ -106,6 +101,7 @@ class Judge:
                 odds += torch.tensor([calibration.log_priors[kind] for kind in kinds])
                 odds[:, kinds.index(STRANGER)] = -voice[cells]
                 strict[cells] = -odds.logsumexp(1)
+            blamed[~stands_out(hearing.speech.log_energies)] = REASONS.index("too little usable speech")
             for whole, part in zip(verdicts, (strict.where(close, voice), strict, blamed), strict=True):
                 whole[places] = part
         return verdicts
@@ -117,7 +113,14 @@ def can_calibrate(description: Description) -> bool:
     return description.task == "identify" or (scoring.normalisation == "ucn" and scoring.competitors == "utterance")
 
 
-def why_uncalibrated(description: Description) -> str:
+def why_undecided(description: Description) -> str | None:
+    """Why the model can decide nothing, if that is so."""
+    if description.calibration:
+        return (
+            None
+            if sum(voice.competes for voice in description.voices) > FEWEST_RIVALS
+            else _too_few_voices(description)
+        )
     if not description.origin.calibrate:
         return "the model is not calibrated, so it can't decide: train with the default recipe, or with calibrate=true"
     if not can_calibrate(description):
@@ -126,11 +129,12 @@ def why_uncalibrated(description: Description) -> str:
 
 
 def _too_few_voices(description: Description, phrase: str = "") -> str:
-    wanted = "three takes each"
-    if description.task == "verify":
-        wanted += f" of {phrase!r}, or of the same few other words" if phrase else " of the same few words"
-    judged = f"judge {phrase!r}" if phrase else "judge"
+    verifying, judged = description.task == "verify", f"judge {phrase!r}" if phrase else "judge"
+    rivals = [voice for voice in description.voices if voice.competes]
+    one_phrase = verifying and len({each for voice in rivals for each in voice.phrases}) == 1
+    lacking = "phrases" if one_phrase and len(rivals) >= FEWEST_VOICES else "voices"
+    wanted = "three takes each" + " of the same five or more words" * verifying
     return (
-        f"the model has too few voices to {judged} by: train it again with background rows "
+        f"the model has too few {lacking} to {judged} by: train it again with background rows "
         f"from at least {FEWEST_VOICES} people, and better 20, with {wanted}"
     )

@@ -1,5 +1,7 @@
 """Whether the claimed words were said: how they fit, beside any other words in the claimed voice."""
 
+import math
+
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -14,7 +16,7 @@ from sbhmm.ragged import Ragged
 # Other words are tried until they have this many states: the speaker's own first, and then the commonest.
 _MOST_STATES = 256
 # How far a stream may fall below its best state, in nats for each coefficient.
-_FLOOR = 0.5
+_FLOOR, _LEAST_LIKENESS = 0.5, 2.0
 # In nats of energy, a pause is this far below the loudest frame (30 dB), or its filters this near the noise.
 _PAUSE_DEPTH, _PAUSE_RISE = 7.0, 1.1
 
@@ -84,7 +86,7 @@ class PhraseCheck:
     ) -> dict[str, Float[Tensor, " trials"]]:
         """Cues that fall as the phrase fits worse, each for its worst word. Calibration can leave a unit `unknown`."""
         frames, pauses = speech.features, _pauses(speech.log_energies, noise)
-        fits = self._fits(frames, self.rows[claims], noise, unknown)
+        fits, likeness = self._fits(frames, self.rows[claims], noise, unknown)
         fits.masked_fill_(frames.pad(pauses[:, None]) & self.word_edges, 0)
         claimed, free = (
             viterbi(each, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
@@ -93,9 +95,9 @@ class PhraseCheck:
         on_path, off_path = (fits[frames.owners, frames.times, path] for path in (self.nodes[claimed], free))
         cells = frames.owners * len(self.nodes) + claimed
         spoken = ~(pauses & self.word_edges[self.nodes[claimed]])
-        durations, heard, fit, lead = (
+        durations, heard, fit, lead, likeness = (
             torch.zeros(len(frames) * len(self.nodes)).index_add_(0, cells, each).view(len(frames), -1)
-            for each in (torch.ones_like(on_path), spoken.float(), on_path, on_path - off_path)
+            for each in (torch.ones_like(on_path), spoken.float(), on_path, on_path - off_path, spoken * likeness)
         )
 
         def worst_word(totals: Tensor, counts: Tensor) -> Tensor:
@@ -104,6 +106,7 @@ class PhraseCheck:
         each_state, lead = torch.ones_like(durations), worst_word(lead, heard).clamp(max=0)
         return {
             "frame fit": worst_word(fit, heard),
+            "likeness": worst_word(likeness, heard),
             "state fit": worst_word(fit / heard.clamp(min=1), each_state),
             "hurried states": worst_word(-(durations == 1).float(), each_state),
             "lead over other words": lead,
@@ -114,8 +117,8 @@ class PhraseCheck:
 
     def _fits(
         self, frames: Ragged, rows: Int[Tensor, "trials nodes"], noise: Tensor | None, unknown: Tensor | None
-    ) -> Float[Tensor, "trials frames nodes"]:
-        """Log-likelihoods, less that of each frame's best state."""
+    ) -> tuple[Float[Tensor, "trials frames nodes"], Float[Tensor, " frames"]]:
+        """Log-likelihoods less that of each frame's best state, and how like any state at all each frame is."""
         mixtures = self.states.mixtures(rows)
         if self.compensation and noise is not None:
             means, variances = self.compensation(self.states.spectra[rows[:, None]], mixtures.variances[:, None], noise)
@@ -125,4 +128,8 @@ class PhraseCheck:
             fits.masked_fill_((unknown[:, None] == self.loop.units)[:, None, None], -torch.inf)
         floors = fits.amax(-1, keepdim=True) - _FLOOR * torch.tensor(mixtures.stream_sizes)[:, None, None]
         fits = (fits.maximum(floors) * self.exponents[:, None, None]).sum(1)
-        return fits - fits.amax(-1, keepdim=True)
+        best, nodes = (each[frames.owners, frames.times] for each in fits.max(-1))
+        shares = self.exponents.repeat_interleave(torch.tensor(mixtures.stream_sizes))
+        peaks = -0.5 * (math.tau * mixtures.variances).log().mean(2) @ shares
+        likeness = ((best - peaks[frames.owners, nodes]) / shares.sum()).clamp(min=-_LEAST_LIKENESS)
+        return fits - fits.amax(-1, keepdim=True), likeness

@@ -12,7 +12,7 @@ from sbhmm.estimation import Examples
 from sbhmm.models import Calibration, SpeakerModel
 from sbhmm.models.calibration import LEAST_FALSE_ACCEPT, Cues, Weights, weigh
 from sbhmm.scoring.cues import CLARITIES
-from sbhmm.scoring.judge import DOUBTS, FEWEST_VOICES, STRANGER, can_calibrate
+from sbhmm.scoring.judge import FEWEST_VOICES, OTHER_WORD, STRANGER, can_calibrate, log_priors
 from sbhmm.training.auditions import TARGET, UNCHECKED, Auditions
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.fitting import fit_log_odds, fit_quantile
@@ -34,22 +34,26 @@ def calibrate(model: SpeakerModel, data: TrainingSet, examples: Examples, recipe
     found = [defaultdict[str, list[Cues]](list) for _ in range(2)]
     for novel, (kind, cues) in Auditions(model, data, examples, recipe, monitor):
         found[novel][kind].append(cues)
-    shared, on_loan = (fit_calibration({kind: _joined(parts) for kind, parts in each.items()}) for each in found)
+    if recipe.task == "verify" and OTHER_WORD not in found[0]:
+        return  # With no other phrase to learn from, any word in the right voice would pass.
+    priors = log_priors(len(model.description.units))
+    shared, on_loan = (
+        fit_calibration({kind: _joined(parts) for kind, parts in each.items()}, priors) for each in found
+    )
     model.description = replace(model.description, calibration=shared, novel_calibration=shared and on_loan)
 
 
-def fit_calibration(trials: Mapping[str, Cues]) -> Calibration | None:
+def fit_calibration(trials: Mapping[str, Cues], priors: Weights) -> Calibration | None:
     if any(kind not in trials or len(trials[kind]["bias"]) < _FEWEST_TRIALS for kind in (TARGET, UNCHECKED)):
         return None
     strangers, voice = trials[UNCHECKED], _fit_voice(trials[TARGET], trials[UNCHECKED])
     if voice["margin"] <= 0 or STRANGER not in trials:
         return None
     names = [name for name in trials[TARGET] if name not in ("few rivals", "in the cohort", *CLARITIES)]
-    kinds = [kind for kind in DOUBTS if kind in trials]
+    kinds = [kind for kind in priors if kind in trials]
     odds = fit_log_odds([_table(trials[kind], names) for kind in (TARGET, *kinds)])
     doubts = {kind: dict(zip(names, own, strict=True)) for kind, own in zip(kinds, odds.T.tolist(), strict=True)}
-    log_priors = {kind: DOUBTS[kind].log_prior for kind in kinds}
-    return Calibration(voice, doubts, log_priors, _thresholds(weigh(voice, strangers)))
+    return Calibration(voice, doubts, {kind: priors[kind] for kind in kinds}, _thresholds(weigh(voice, strangers)))
 
 
 def _fit_voice(targets: Cues, strangers: Cues) -> Weights:

@@ -14,9 +14,9 @@ from tests.trained import BACKGROUND, spoken
 README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
 
 
-def record(path, speaker, take):
+def record(path, speaker, take, words=("one", "six")):
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, np.concatenate([spoken(speaker, word, take) for word in ("one", "six")]), 16000)
+    soundfile.write(path, np.concatenate([spoken(speaker, word, take) for word in words]), 16000)
 
 
 def test_the_walk_through(tmp_path, monkeypatch, capsys):
@@ -25,6 +25,7 @@ def test_the_walk_through(tmp_path, monkeypatch, capsys):
     for take in (1, 2, 3):
         for speaker in BACKGROUND:
             record(Path("background", speaker, "open sesame", f"{take}.wav"), speaker, take)
+            record(Path("background", speaker, "good morning", f"{take}.wav"), speaker, take, ("two", "nine"))
         record(Path(f"ann{take}.wav"), "xena", take)
         record(Path(f"bob{take}.wav"), "yuri", take)
     record(Path("visitor.wav"), "xena", 20)

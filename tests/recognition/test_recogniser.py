@@ -11,7 +11,9 @@ from torch.testing import assert_close
 
 import sbhmm
 from sbhmm import InputError, Recogniser
-from tests.trained import BACKGROUND, calibrated, robust, spoken, three_takes
+from sbhmm.cli.recipes import load_recipe
+from sbhmm.training import train
+from tests.trained import BACKGROUND, background_takes, calibrated, robust, spoken, three_takes
 
 RATE = 16000
 
@@ -51,6 +53,7 @@ WRONG = {
     "the first half": lambda right: right[: len(right) // 2],
     "noise": lambda right: np.random.default_rng(0).normal(0, 0.1, len(right)),
     "silence": np.zeros_like,
+    "too loud to be sound": lambda right: right * 1e20,
     "a few samples": lambda right: right[4000:4100],
 }
 
@@ -60,7 +63,7 @@ def test_the_right_speaker_must_say_the_phrase(model, name):
     decision = model.verify("xena", WRONG[name](spoken("xena", "one", 20)), "one", rate=RATE)
     assert not decision
     assert math.isfinite(decision.llr)
-    if name in ("silence", "a few samples"):
+    if name in ("noise", "silence", "a few samples", "too loud to be sound"):
         assert decision.reason == "too little usable speech"
     if name == "another word of their own":
         assert decision.reason == "wrong phrase"
@@ -70,6 +73,12 @@ def test_a_string_of_enrolled_words_must_come_whole_and_in_order(model):
     one, six = spoken("xena", "one", 20), spoken("xena", "six", 20)
     takes = [np.concatenate([one, six]), np.concatenate([six, one]), one, six]
     assert list(map(bool, model.verify("xena", takes, "1 6", rate=RATE))) == [True, False, False, False]
+
+
+def test_a_string_may_have_pauses(model):
+    one, pause, six = spoken("xena", "one", 20), np.zeros(RATE // 3), spoken("xena", "six", 20)
+    takes = [np.concatenate([pause, first, pause, second, pause]) for first, second in ((one, six), (six, six))]
+    assert list(map(bool, model.verify("xena", takes, "1 6", rate=RATE))) == [True, False]
 
 
 def test_every_form_of_a_recording_gives_one_decision(model, tmp_path):
@@ -136,17 +145,23 @@ def test_removing_every_newcomer_leaves_the_model_as_it_was_trained(model):
     assert_close(model.model.state_dict(), calibrated().state_dict(), atol=0, rtol=0)
 
 
-def test_removal_says_what_stays_and_too_few_voices_decide_nothing():
+def test_removal_says_what_stays_and_too_few_voices_decide_nothing(tmp_path):
     model = Recogniser(calibrated("enroll"))
     assert "the speaker-independent seeds" in model.remove("ada").pooled
     assert model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
-    for name in BACKGROUND[1:5]:
-        model.remove(name)
+    assert [bool(model.remove(name).notes) for name in BACKGROUND[1:5]] == [False, False, False, True]
     with pytest.raises(InputError, match=r"too few voices.*background"):
         model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
     for name in model.speakers:
         model.remove(name)
-    assert not len(model.model.bank.means)
+    model.save(tmp_path / "empty")
+    assert not len(sbhmm.load(tmp_path / "empty").model.bank.means)
+
+
+def test_a_model_of_one_phrase_cannot_check_it_and_says_so():
+    model = Recogniser(train([take for take in background_takes("enroll") if take.text == "one"], load_recipe()))
+    with pytest.raises(InputError, match="too few phrases"):
+        model.verify("ada", spoken("ada", "one", 20), "one", rate=RATE)
 
 
 def test_an_uncalibrated_model_says_what_to_add():
@@ -213,6 +228,8 @@ MISTAKES = {
     "from 1 to 200 takes": lambda model: model.enroll("zeke", [], "one"),
     "must be text": lambda model: model.enroll(" ", TAKE, "one", rate=RATE),
     "take 2.*silen": lambda model: model.enroll("zeke", [spoken("zeke", "one", 10), 0 * TAKE], "one", rate=RATE),
+    "nothing rises above the noise": lambda model: model.enroll("zeke", [WRONG["noise"](TAKE)] * 3, "five", rate=RATE),
+    "phrase must be text": lambda model: model.verify("xena", TAKE, 37, rate=RATE),
     "nobody called 'zeke'": lambda model: model.remove("zeke"),
     "no file yet": lambda model: model.save(),
 }
