@@ -7,10 +7,12 @@ from omegaconf import DictConfig
 
 from sbhmm.cli.corpora import Corpus
 from sbhmm.cli.options import parse_options
+from sbhmm.cli.runs import new_run_folder, require_writable, sweep_number
 from sbhmm.errors import counted, require
 from sbhmm.models import save_model
 from sbhmm.scoring.judge import why_undecided
 from sbhmm.training import Monitor, Recipe, train
+from sbhmm.writing import refuse_to_overwrite
 
 
 @dataclass(frozen=True)
