@@ -16,4 +16,5 @@ training:
 
 scoring:
   floor: 0.2
+  quiet_handicap: 0
   normalisation: raw

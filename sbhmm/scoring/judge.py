@@ -34,7 +34,7 @@ _BLAME: dict[str, Reason] = {STRANGER: "wrong voice", NOISE: "wrong voice"}
 def log_priors(words: int) -> dict[str, float]:
     """How much each way for a claim to be false counts in the score, for a model that knows so many words."""
     # The fewer it knows, the less likely a wrong word is to be like any of them.
-    return {STRANGER: 0, OTHER_WORD: -2.5, UNKNOWN_WORD: -min(words, 10) / 2, BACKWARDS: -4, HALF: -3, NOISE: -6}
+    return {STRANGER: 0, OTHER_WORD: -1.5, UNKNOWN_WORD: -min(words, 10) / 2, BACKWARDS: -4, HALF: -3, NOISE: -6}
 
 
 class Verdicts(NamedTuple):
