@@ -1,8 +1,10 @@
-"""`train.py` and `evaluate.py` on `words` as whole processes: python benchmarks/commands.py
+"""The commands on `words`, as whole processes: python benchmarks/commands.py
 
-Each stands beside a script that only imports torch and decodes the same files.
+Each stands beside a script that only imports torch and, for training and evaluation, decodes the same files.
 """
 
+import csv
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +25,7 @@ def best_cost(arguments: Sequence[object], folder: str) -> Cost:
     return Cost(*map(min, zip(*(run_python(arguments, folder) for _ in range(RUNS)), strict=True)))
 
 
-def row(name: str, cost: Cost, baseline: Cost, target: int | None = None) -> list[object]:
+def row(name: str, cost: Cost, baseline: Cost, target: float | None = None) -> list[object]:
     seconds = f"{cost.seconds:.2f}", f"{cost.seconds / baseline.seconds:.2f}"
     memory = f"{cost.peak_bytes / 2**20:.0f}", f"{cost.peak_bytes / baseline.peak_bytes:.2f}"
     return [name, *seconds, target or "", *memory]
@@ -40,6 +42,19 @@ def rows(manifest: Path, folder: str) -> Iterator[list[object]]:
         yield row(f"`train.py`, {name}", training, baselines["enroll"], training_target)
         evaluation = best_cost([ROOT / "evaluate.py", *shared], folder)
         yield row(f"`evaluate.py`, {name}", evaluation, baselines["test"], evaluation_target)
+    yield from everyday_rows(manifest, folder)
+
+
+def everyday_rows(manifest: Path, folder: str) -> Iterator[list[object]]:
+    """A stranger joins the default recipe's model."""
+    with manifest.open(encoding="utf-8", newline="") as file:
+        takes = list(csv.DictReader(file))
+    own = [manifest.parent / take["path"] for take in takes if take["speaker"] == takes[-1]["speaker"]][-4:]
+    claim = ["model.safetensors", "newcomer", "--text", takes[-1]["text"]]
+    baseline, sbhmm = best_cost(["-c", "import torch"], folder), Path(sys.executable).with_name("sbhmm")
+    yield row("Baseline, `import torch`", baseline, baseline)
+    yield row("`sbhmm enroll`", best_cost([sbhmm, "enroll", *claim, *own[:3], "--replace"], folder), baseline)
+    yield row("`sbhmm verify`", best_cost([sbhmm, "verify", *claim, own[3]], folder), baseline, 1.5)
 
 
 if __name__ == "__main__":

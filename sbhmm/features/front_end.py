@@ -37,7 +37,7 @@ class Speech:
     origins: Ragged | None = None
 
     @classmethod
-    def join(cls, parts: Sequence["Speech"]) -> Speech:
+    def join(cls, parts: Sequence[Speech]) -> Speech:
         origins = [part.origins for part in parts if part.origins is not None]
         return cls(
             Ragged.join([part.features for part in parts]),

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
-from torch.nn.functional import max_pool1d
+from torch.nn.functional import max_pool1d, softplus
 
 from sbhmm.ragged import Ragged
 
@@ -18,6 +18,8 @@ _SPEECH_RANGE = 9.0
 _WIDENING = 3
 # In steady noise of any colour, no frame's filters average this far above their quietest.
 _CLEAR_RISE = 1.5
+# In nats of energy, a pause is this far below the loudest frame (30 dB), or its filters this near the noise.
+_PAUSE_DEPTH, _PAUSE_RISE = 7.0, 1.1
 
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
@@ -59,6 +61,13 @@ def stands_out(log_energies: Ragged) -> Bool[Tensor, " utterances"]:
     """Whether anything rises clear of the steady noise."""
     rises = (log_energies.values - quiet_levels(log_energies)[log_energies.owners]).mean(1)
     return log_energies.reduce("amax", rises) > _CLEAR_RISE
+
+
+def in_pause(energies: Ragged, noise: Float[Tensor, "utterances filters"] | None) -> Bool[Tensor, " frames"]:
+    """Frames that hold nothing but the `noise`, or are far too quiet for speech."""
+    totals, noise = energies.values.logsumexp(1), quiet_levels(energies) if noise is None else noise
+    deep = totals < energies.reduce("amax", totals)[energies.owners] - _PAUSE_DEPTH
+    return deep | (softplus(energies.values - noise[energies.owners]).mean(1) < _PAUSE_RISE)
 
 
 def _spread(flags: Tensor, reach: int) -> Tensor:

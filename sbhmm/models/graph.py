@@ -63,7 +63,7 @@ class Graph(NamedTuple):
         return once._replace(moves=_log_shares(once.moves.isfinite() | once.ends[:, None] & once.starts))
 
     @classmethod
-    def stack(cls, graphs: Sequence["Graph"]) -> Graph:
+    def stack(cls, graphs: Sequence[Graph]) -> Graph:
         """Smaller graphs are padded with nodes that no path reaches."""
         count, size = len(graphs), max(len(graph.units) for graph in graphs)
         units = torch.stack([graph.units[0] for graph in graphs])[:, None].repeat(1, size)

@@ -39,7 +39,7 @@ class Decoder:
         return TrialScorer(self.mixtures, topology, self.state_exponents, self.differentiable)
 
     @cached_property
-    def _alone(self) -> list["Decoder"]:
+    def _alone(self) -> list[Decoder]:
         return [
             Decoder(
                 self.mixtures.stream(index),

@@ -3,12 +3,12 @@
 import math
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import one_hot
 
 from sbhmm.features import Speech
-from sbhmm.features.trajectories import quiet_levels
+from sbhmm.features.trajectories import in_pause
 from sbhmm.functional import stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, SpeakerModel
 from sbhmm.ragged import Ragged
@@ -17,8 +17,6 @@ from sbhmm.ragged import Ragged
 _MOST_STATES = 256
 # How far a stream may fall below its best state, in nats for each coefficient.
 _FLOOR, _LEAST_LIKENESS = 0.5, 2.0
-# In nats of energy, a pause is this far below the loudest frame (30 dB), or its filters this near the noise.
-_PAUSE_DEPTH, _PAUSE_RISE = 7.0, 1.1
 
 
 def vocabulary(model: SpeakerModel, graph: Graph, speaker: int) -> tuple[int, ...]:
@@ -30,12 +28,6 @@ def vocabulary(model: SpeakerModel, graph: Graph, speaker: int) -> tuple[int, ..
     order = priority.argsort(descending=True, stable=True)
     wanted = (model.bank.state_counts[order].cumsum(0) <= _MOST_STATES) & (priority[order] > 0)
     return tuple(sorted(order[wanted | (priority[order] == 2)].tolist()))
-
-
-def _pauses(energies: Ragged, noise: Float[Tensor, "trials filters"] | None) -> Bool[Tensor, " frames"]:
-    totals, noise = energies.values.logsumexp(1), quiet_levels(energies) if noise is None else noise
-    deep = totals < energies.reduce("amax", totals)[energies.owners] - _PAUSE_DEPTH
-    return deep | (softplus(energies.values - noise[energies.owners]).mean(1) < _PAUSE_RISE)
 
 
 class PhraseCheck:
@@ -85,7 +77,7 @@ class PhraseCheck:
         unknown: Int[Tensor, " trials"] | None = None,
     ) -> dict[str, Float[Tensor, " trials"]]:
         """Cues that fall as the phrase fits worse, each for its worst word. Calibration can leave a unit `unknown`."""
-        frames, pauses = speech.features, _pauses(speech.log_energies, noise)
+        frames, pauses = speech.features, in_pause(speech.log_energies, noise)
         fits, likeness = self._fits(frames, self.rows[claims], noise, unknown)
         fits.masked_fill_(frames.pad(pauses[:, None]) & self.word_edges, 0)
         claimed, free = (

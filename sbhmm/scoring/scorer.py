@@ -12,6 +12,7 @@ from torch import Tensor
 from sbhmm.data import normalise_text
 from sbhmm.errors import require
 from sbhmm.features import Speech
+from sbhmm.features.trajectories import in_pause
 from sbhmm.functional import TrialScores
 from sbhmm.models import Scoring, SpeakerModel
 from sbhmm.ragged import similar_lengths
@@ -170,6 +171,9 @@ class Scorer:
         if self._learned and self._learned.kind == "network":
             weights = self._learned.for_frames(self._listener.reliability(speech, hypotheses[0]))
         noisy, *others = hypotheses
+        if self.model.description.task == "verify" and " " in self.phrase:
+            # Words enrolled one by one have never met the pauses of a string, which would count against them.
+            weights = weights * ~in_pause(speech.log_energies, noisy.noise)[:, None]
         found = decode(self._adapted(self._listener, noisy), speech, weights)
         for quiet in others:
             if (handicaps := self._handicaps(speech, noisy, quiet)).isfinite().any():
