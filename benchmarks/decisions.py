@@ -139,7 +139,7 @@ def impostures() -> None:
 
 def voices() -> None:
     def rows() -> Iterator[list[object]]:
-        for count in (6, 10, 15):
+        for count in (10, 15):
             (runs,) = in_conditions(from_background(count), ["clean"])
             accepted = [figures(run)[0] for run in runs]
             yield [count, *cells(figures(*runs)), " to ".join(cells([min(accepted), max(accepted)]))]

@@ -41,8 +41,8 @@ def robust(*options):
 
 BACKGROUND_WORDS = ("one", "two", "six", "nine")
 # The demo voices are too alike for a single decision at 1% of false accepts to be sure. These stand well apart.
-_BUILDS = product((0.8, 0.92, 1.06, 1.22), ((100, 200), (150, 4000), (220, 800)))
-_NAMES = ("ada", "bea", "cleo", "xena", "dev", "eli", "finn", "yuri", "zeke", "gus", "hana", "ivo")
+_BUILDS = product((0.8, 0.92, 1.06, 1.22, 0.7), ((100, 200), (150, 4000), (220, 800)))
+_NAMES = ("ada", "bea", "cleo", "xena", "dev", "eli", "finn", "yuri", "zeke", "gus", "hana", "ivo", "jo", "kit", "lou")
 _VOICES = {
     name: Voice(length, *source, accent=(7, number))
     for number, (name, (length, source)) in enumerate(zip(_NAMES, _BUILDS, strict=True))

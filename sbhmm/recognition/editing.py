@@ -107,5 +107,5 @@ def without(model: SpeakerModel, name: str) -> tuple[SpeakerModel, Removal]:
     trained = any(voice.pooled for voice in own.values())
     phrases = tuple(sorted({phrase for voice in own.values() for phrase in voice.phrases if phrase}))
     problem = None if why_undecided(description) else why_undecided(model.description)
-    notes = (f"Nobody can be verified now, as {problem}",) if problem else ()
+    notes = (f"Not everybody can be verified now, as {problem}",) if problem else ()
     return model, Removal(name, phrases, tuple(part for part, present in pooled.items() if present and trained), notes)

@@ -1,5 +1,6 @@
 """Calibrated scores: was it that voice, and that phrase?"""
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import torch
@@ -20,6 +21,8 @@ REASONS: tuple[Reason, ...] = ("wrong voice", "wrong phrase", "too little usable
 
 # Calibration holds out a third of the voices at a time, and the rest must be rivals enough.
 FEWEST_VOICES = 6
+# A smaller cohort often has nobody like a newcomer, and then any stranger who is like them gets in.
+FEWEST_FOR_NEWCOMERS = 10
 # The phrase is checked where the voice would get in at this rate of false accepts. Others are rejected anyway.
 CHECKED_FALSE_ACCEPT = 0.05
 
@@ -58,10 +61,10 @@ class Judge:
 
     def __init__(self, model: SpeakerModel, phrase: str = "", claims: Int[Tensor, " candidates"] | None = None) -> None:
         description, phrase = model.description, normalise_text(phrase)
-        if problem := why_undecided(description):
+        claims = torch.arange(len(description.speakers)) if claims is None else claims
+        if problem := why_undecided(description, [description.voices[claim].name for claim in claims.tolist()]):
             raise InputError(problem)
         graph = model.graph(phrase)
-        claims = torch.arange(len(description.speakers)) if claims is None else claims
         self.speakers = model.bank.speakers_with(graph, claims)
         require(len(self.speakers), f"nobody has enrolled every word of {phrase!r}")
         if model.has_seeds(graph) and len(model.bank.speakers_with(graph, model.cohort)) > FEWEST_RIVALS:
@@ -113,14 +116,15 @@ def can_calibrate(description: Description) -> bool:
     return description.task == "identify" or (scoring.normalisation == "ucn" and scoring.competitors == "utterance")
 
 
-def why_undecided(description: Description) -> str | None:
-    """Why the model can decide nothing, if that is so."""
+def why_undecided(description: Description, claimed: Collection[str] = ()) -> str | None:
+    """Why the model can't decide, if it can't: on those `claimed`, or on all the enrolled, or else on newcomers."""
     if description.calibration:
-        return (
-            None
-            if sum(voice.competes for voice in description.voices) > FEWEST_RIVALS
-            else _too_few_voices(description)
+        rivals, claimed = (
+            {voice.name for voice in description.voices if voice.competes},
+            claimed or description.speakers,
         )
+        needed = FEWEST_RIVALS + 1 if claimed and rivals.issuperset(claimed) else FEWEST_FOR_NEWCOMERS
+        return None if len(rivals) >= needed else _too_few_voices(description)
     if not description.origin.calibrate:
         return "the model is not calibrated, so it can't decide: train with the default recipe, or with calibrate=true"
     if not can_calibrate(description):
@@ -136,5 +140,5 @@ def _too_few_voices(description: Description, phrase: str = "") -> str:
     wanted = "three takes each" + " of the same five or more words" * verifying
     return (
         f"the model has too few {lacking} to {judged} by: train it again with background rows "
-        f"from at least {FEWEST_VOICES} people, and better 20, with {wanted}"
+        f"from at least {FEWEST_FOR_NEWCOMERS} people, and better 20, with {wanted}"
     )

@@ -149,13 +149,19 @@ def test_removal_says_what_stays_and_too_few_voices_decide_nothing(tmp_path):
     model = Recogniser(calibrated("enroll"))
     assert "the speaker-independent seeds" in model.remove("ada").pooled
     assert model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
-    assert [bool(model.remove(name).notes) for name in BACKGROUND[1:5]] == [False, False, False, True]
+    assert [bool(model.remove(name).notes) for name in BACKGROUND[-7:]] == [False] * 6 + [True]
     with pytest.raises(InputError, match=r"too few voices.*background"):
-        model.verify("finn", spoken("finn", "one", 20), "one", rate=RATE)
+        model.verify("bea", spoken("bea", "one", 20), "one", rate=RATE)
     for name in model.speakers:
         model.remove(name)
     model.save(tmp_path / "empty")
     assert not len(sbhmm.load(tmp_path / "empty").model.bank.means)
+
+
+def test_newcomers_need_a_larger_cohort(model):
+    assert [bool(model.remove(name).notes) for name in BACKGROUND[:3]] == [False, False, True]
+    with pytest.raises(InputError, match="too few voices"):
+        model.verify("xena", spoken("xena", "one", 20), "one", rate=RATE)
 
 
 def test_a_model_of_one_phrase_cannot_check_it_and_says_so():
@@ -165,7 +171,7 @@ def test_a_model_of_one_phrase_cannot_check_it_and_says_so():
 
 
 def test_an_uncalibrated_model_says_what_to_add():
-    with pytest.raises(InputError, match=r"too few voices.*at least 6 people"):
+    with pytest.raises(InputError, match=r"too few voices.*at least 10 people"):
         Recogniser(robust()).verify("ada", spoken("ada", "one", 20), "one", rate=RATE)
 
 
