@@ -3,12 +3,15 @@
 Spare places repeat the last real one, so loads and maxima need no mask. Only stores and sums do.
 """
 
+from typing import TypeAlias
+
 import triton
 import triton.language as tl
 
 # For annotations only: a block of values in registers, and one address or a block of them.
-type Tile = tl.tensor
-type Pointer = tl.tensor
+# Triton resolves annotations, and refuses an alias made by `type`.
+Tile: TypeAlias = tl.tensor  # noqa: UP040
+Pointer: TypeAlias = tl.tensor  # noqa: UP040
 
 INF = tl.constexpr(float("inf"))
 
