@@ -56,7 +56,7 @@ def plain_torch(job: Job) -> Iterator[SetUp]:
 
 
 def dynamax(job: Job) -> Iterator[SetUp]:
-    """`hmm_posterior_mode` under `jit` and `vmap`, fed by a matrix product."""
+    """`hmm_posterior_mode` under `jit` and `vmap`, fed by a matrix product: first as is usual, and then tuned."""
     matrix, transitions = jnp.asarray(job.matrix.numpy()), jnp.asarray(job.transitions.exp().numpy())
     initial = jnp.eye(job.shape.states)[0]
 

@@ -2,32 +2,24 @@
 
 import math
 
-import numpy as np
-
 from sbhmm.functional.cpu.lanes import (
     Vector,
-    filled,
     is_single,
     low_bits_as_exponent,
     maximum,
     minimum,
+    polynomial,
     split_float,
     where,
 )
 from sbhmm.functional.cpu.runtime import inlined
 
-_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(14)])
-_ATANH_SERIES = np.array([2 / (2 * power + 1) for power in range(16)])
+_ATANH_TERMS = [2 / (2 * power + 1) for power in range(16)]
+_exp_series = polynomial([1 / math.factorial(power) for power in range(14)], single_terms=7)
+# log((1 + s) / (1 - s)) / s as a series in s², for |s| up to 0.18 and up to 1/3.
+_narrow_log_ratio, _wide_log_ratio = polynomial(_ATANH_TERMS[:10], 4), polynomial(_ATANH_TERMS, 6)
 _LN2 = math.log(2)
 _SQRT2 = math.sqrt(2)
-
-
-@inlined
-def _polynomial(x: Vector, coefficients: np.ndarray, terms: int) -> Vector:
-    total = filled(x, coefficients[terms - 1])
-    for power in range(terms - 2, -1, -1):
-        total = total * x + coefficients[power]
-    return total
 
 
 @inlined
@@ -37,14 +29,8 @@ def exp(x: Vector) -> Vector:
     rounder, lowest = (1.5 * 2**23 + 127, -87.0) if is_single(x) else (1.5 * 2**52 + 1023, -708.0)
     rounded = x * (1 / _LN2) + rounder
     remainder = x - (rounded - rounder) * _LN2
-    power = _polynomial(remainder, _EXP_SERIES, 7 if is_single(x) else 14) * low_bits_as_exponent(rounded)
+    power = _exp_series(remainder) * low_bits_as_exponent(rounded)
     return where(x > lowest, power, 0.0)
-
-
-@inlined
-def _log_ratio(s: Vector, terms: int) -> Vector:
-    """log((1 + s) / (1 - s))."""
-    return s * _polynomial(s * s, _ATANH_SERIES, terms)
 
 
 @inlined
@@ -52,11 +38,13 @@ def log(x: Vector) -> Vector:
     """The logarithm of a positive normal number. Of 0 it is finite."""
     mantissa, exponent = split_float(x * _SQRT2)
     mantissa *= 1 / _SQRT2
-    return exponent * _LN2 + _log_ratio((mantissa - 1) / (mantissa + 1), 4 if is_single(x) else 10)
+    s = (mantissa - 1) / (mantissa + 1)
+    return exponent * _LN2 + s * _narrow_log_ratio(s * s)
 
 
 @inlined
 def log_add(left: Vector, right: Vector) -> Vector:
     larger = maximum(left, right)
     ratio = exp(minimum(left, right) - larger)
-    return larger + _log_ratio(ratio / (ratio + 2), 6 if is_single(left) else 16)
+    s = ratio / (ratio + 2)
+    return larger + s * _wide_log_ratio(s * s)

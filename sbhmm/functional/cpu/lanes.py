@@ -6,7 +6,7 @@ their IEEE meaning.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -122,6 +122,26 @@ def maximum(_: Any, left: types.Type, right: types.Type) -> Any:
 @intrinsic
 def minimum(_: Any, left: types.Type, right: types.Type) -> Any:
     return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), (left, right))
+
+
+def polynomial(coefficients: Sequence[float], single_terms: int) -> Any:
+    """A function on lanes, from the constant term up. float32 stops after `single_terms`.
+
+    It is written out term by term, since LLVM would leave a loop over the coefficients rolled.
+    """
+
+    @intrinsic
+    def evaluate(_: Any, value: Lanes) -> Any:
+        def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+            used = coefficients[: single_terms if value.element == types.float32 else None]
+            *terms, total = (ir.Constant(vector.type, [each] * value.width) for each in used)
+            for term in reversed(terms):
+                total = builder.fadd(builder.fmul(total, vector, flags=_FUSED), term, flags=_FUSED)
+            return total
+
+        return _lanewise(emit, (value,))
+
+    return evaluate
 
 
 @intrinsic
