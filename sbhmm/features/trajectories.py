@@ -63,11 +63,19 @@ def stands_out(log_energies: Ragged) -> Bool[Tensor, " utterances"]:
     return log_energies.reduce("amax", rises) > _CLEAR_RISE
 
 
-def in_pause(energies: Ragged, noise: Float[Tensor, "utterances filters"] | None) -> Bool[Tensor, " frames"]:
+def above_noise(
+    log_energies: Ragged, noise: Float[Tensor, "utterances filters"] | None
+) -> Float[Tensor, "frames filters"]:
+    """log(1 + energy / noise) in each cell. With no `noise` given, the quiet levels stand in."""
+    noise = quiet_levels(log_energies) if noise is None else noise
+    return softplus(log_energies.values - noise[log_energies.owners])
+
+
+def in_pause(log_energies: Ragged, noise: Float[Tensor, "utterances filters"] | None) -> Bool[Tensor, " frames"]:
     """Frames that hold nothing but the `noise`, or are far too quiet for speech."""
-    totals, noise = energies.values.logsumexp(1), quiet_levels(energies) if noise is None else noise
-    deep = totals < energies.reduce("amax", totals)[energies.owners] - _PAUSE_DEPTH
-    return deep | (softplus(energies.values - noise[energies.owners]).mean(1) < _PAUSE_RISE)
+    totals = log_energies.values.logsumexp(1)
+    deep = totals < log_energies.reduce("amax", totals)[log_energies.owners] - _PAUSE_DEPTH
+    return deep | (above_noise(log_energies, noise).mean(1) < _PAUSE_RISE)
 
 
 def _spread(flags: Tensor, reach: int) -> Tensor:

@@ -68,14 +68,15 @@ def screened(
     scores = judge.verdicts(speech).strict[own].tolist()
     failed = [take for take in everyone if scores[take] < judge.calibration.threshold(CHECKED_FALSE_ACCEPT)]
     # An odd take also spoils the models that the others are judged by, so only the worst can be blamed.
-    apart = [take for take in failed if scores[take] < median(scores) - _ODD_GAP]
+    middle = median(scores)
+    apart = [take for take in failed if scores[take] < middle - _ODD_GAP]
     odd = sorted(apart, key=scores.__getitem__)[: (len(takes) - 1) // 2]
     notes = [f"{takes[take].name} disagrees with the other takes, and was left out" for take in sorted(odd)]
     if failed and len(takes) == 2:
         notes = [
             f"{takes[0].name} and {takes[1].name} disagree, and both were used: record three, to tell which is right"
         ]
-    elif len(takes) > 2 and median(scores) < judge.calibration.threshold(MOST_FALSE_ACCEPT):
+    elif len(takes) > 2 and middle < judge.calibration.threshold(MOST_FALSE_ACCEPT):
         notes.append("Most of the takes disagree with each other: check that one speaker says one phrase in all")
     return [take for place, take in enumerate(takes) if place not in odd], notes
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool1d, softplus
+from torch.nn.functional import adaptive_avg_pool1d
 
-from sbhmm.features.trajectories import quiet_levels
+from sbhmm.features.trajectories import above_noise
 from sbhmm.models import SpeakerModel
 from sbhmm.ragged import similar_lengths
 from sbhmm.scoring.borrowing import borrowed_model
@@ -59,8 +59,7 @@ class Witness:
         size = min(scoring.cohort, int(present.sum(1).min()) - 1)
         leaders = cohort_mean(cohort, cohort, size, selves)
         energies = hearing.speech.log_energies
-        noise = quiet_levels(energies) if hearing.noise is None else hearing.noise
-        snr = energies.reduce("mean", softplus(energies.values - noise[energies.owners]))
+        snr = energies.reduce("mean", above_noise(energies, hearing.noise))
         clarities = adaptive_avg_pool1d(snr, len(CLARITIES)).clamp(min=0.1).log()
         cues = {
             "bias": torch.ones(()),

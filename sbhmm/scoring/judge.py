@@ -119,10 +119,8 @@ def can_calibrate(description: Description) -> bool:
 def why_undecided(description: Description, claimed: Collection[str] = ()) -> str | None:
     """Why the model can't decide, if it can't: on those `claimed`, or on all the enrolled, or else on newcomers."""
     if description.calibration:
-        rivals, claimed = (
-            {voice.name for voice in description.voices if voice.competes},
-            claimed or description.speakers,
-        )
+        rivals = {voice.name for voice in description.voices if voice.competes}
+        claimed = claimed or description.speakers
         needed = FEWEST_RIVALS + 1 if claimed and rivals.issuperset(claimed) else FEWEST_FOR_NEWCOMERS
         return None if len(rivals) >= needed else _too_few_voices(description)
     if not description.origin.calibrate:
@@ -137,7 +135,7 @@ def _too_few_voices(description: Description, phrase: str = "") -> str:
     rivals = [voice for voice in description.voices if voice.competes]
     one_phrase = verifying and len({each for voice in rivals for each in voice.phrases}) == 1
     lacking = "phrases" if one_phrase and len(rivals) >= FEWEST_VOICES else "voices"
-    wanted = "three takes each" + " of the same five or more words" * verifying
+    wanted = "three takes each of the same five or more words" if verifying else "three takes each"
     return (
         f"the model has too few {lacking} to {judged} by: train it again with background rows "
         f"from at least {FEWEST_FOR_NEWCOMERS} people, and better 20, with {wanted}"

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from sbhmm.features import Speech
-from sbhmm.features.trajectories import quiet_levels
+from sbhmm.features.trajectories import above_noise, quiet_levels
 from sbhmm.functional import Mixtures, component_log_densities, stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
 from sbhmm.ragged import Ragged
@@ -89,15 +88,15 @@ class Listener:
     def reliability(self, speech: Speech, heard: Hypothesis) -> Ragged:
         """Cues to each frame's worth in each stream, scaled to about ±1."""
         energies, settings = speech.log_energies, self.model.description.features
-        noise = (quiet_levels(energies) if heard.noise is None else heard.noise)[energies.owners]
+        noise = quiet_levels(energies) if heard.noise is None else heard.noise
         averaging, levels = settings.band_averages().to(noise), energies.values.clamp(max=0)
         fit = heard.best_fit / torch.tensor(settings.stream_sizes)
-        snr = softplus(energies.values - noise) @ averaging
+        snr = above_noise(energies, noise) @ averaging
         cues = (
             snr / 2 - 1.5,
             energies.reduce("mean", snr)[energies.owners] / 2 - 1.5,
             levels @ averaging / 3 + 3,
-            noise.clamp(max=0) @ averaging / 3 + 3.5,
+            noise[energies.owners].clamp(max=0) @ averaging / 3 + 3.5,
             (levels.logsumexp(1, keepdim=True) / 3 + 1).expand_as(snr),
             3 * (fit - energies.reduce("mean", fit)[energies.owners]),
         )

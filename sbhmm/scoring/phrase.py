@@ -16,7 +16,9 @@ from sbhmm.ragged import Ragged
 # Other words are tried until they have this many states: the speaker's own first, and then the commonest.
 _MOST_STATES = 256
 # How far a stream may fall below its best state, in nats for each coefficient.
-_FLOOR, _LEAST_LIKENESS = 0.5, 2.0
+_FLOOR = 0.5
+# How far a frame's likeness may fall below a perfect match, in the same units.
+_LEAST_LIKENESS = -2.0
 
 
 def vocabulary(model: SpeakerModel, graph: Graph, speaker: int) -> tuple[int, ...]:
@@ -120,8 +122,8 @@ class PhraseCheck:
             fits.masked_fill_((unknown[:, None] == self.loop.units)[:, None, None], -torch.inf)
         floors = fits.amax(-1, keepdim=True) - _FLOOR * torch.tensor(mixtures.stream_sizes)[:, None, None]
         fits = (fits.maximum(floors) * self.exponents[:, None, None]).sum(1)
-        best, nodes = (each[frames.owners, frames.times] for each in fits.max(-1))
+        best, nodes = fits.max(-1)
         shares = self.exponents.repeat_interleave(torch.tensor(mixtures.stream_sizes))
         peaks = -0.5 * (math.tau * mixtures.variances).log().mean(2) @ shares
-        likeness = ((best - peaks[frames.owners, nodes]) / shares.sum()).clamp(min=-_LEAST_LIKENESS)
-        return fits - fits.amax(-1, keepdim=True), likeness
+        likeness = (best - peaks.gather(1, nodes))[frames.owners, frames.times] / shares.sum()
+        return fits - best[..., None], likeness.clamp(min=_LEAST_LIKENESS)

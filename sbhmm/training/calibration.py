@@ -60,10 +60,9 @@ def _fit_voice(targets: Cues, strangers: Cues) -> Weights:
     """Level the margin, so that strangers reach it as often in any condition. Then scale that to log odds."""
     level = fit_quantile(_table(strangers, _CONDITIONS), strangers["margin"], _FITTED_RATE)
     levelled = {"margin": 1.0} | dict(zip(_CONDITIONS, (-level).tolist(), strict=True))
-    tables = [torch.stack([each["bias"], weigh(levelled, each)], 1) for each in (strangers, targets)]
+    false, true = (torch.stack([each["bias"], weigh(levelled, each)], 1) for each in (strangers, targets))
     # Only newcomers make true claims, so they stand against the strangers who claim to be newcomers.
-    tables[0] = tables[0][strangers["in the cohort"] == 0]
-    bias, scale = fit_log_odds(tables)[:, 0].tolist()
+    bias, scale = fit_log_odds([false[strangers["in the cohort"] == 0], true])[:, 0].tolist()
     return {name: scale * weight + bias * (name == "bias") for name, weight in levelled.items()}
 
 

@@ -41,7 +41,7 @@ def own_means(model, name):
 def test_a_newcomer_gets_in_and_others_dont(model, name, word):
     own = model.verify(name, [spoken(name, word, take) for take in range(20, 30)], word, rate=RATE)
     others = model.verify(name, [spoken("zeke", word, take) for take in range(20, 30)], word, rate=RATE)
-    assert sum(map(bool, own)) >= 8
+    assert sum(map(bool, own)) >= 9
     assert {each.reason for each in others} == {"wrong voice"}
     assert all(each.accepted == (each.llr >= each.threshold) for each in own + others)
 
