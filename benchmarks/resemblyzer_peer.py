@@ -1,7 +1,9 @@
 """Resemblyzer, a pretrained neural speaker encoder, on the trials and the noisy audio that sbhmm gets."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -54,9 +56,15 @@ def embed_in_conditions(
     return torch.cat(chunks, 1), fingerprints
 
 
+def load_encoder() -> VoiceEncoder:
+    """Its own weights predate the zip format, the only one that torch loads safely. We run its code in any case."""
+    with patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+        return VoiceEncoder("cpu", verbose=False)
+
+
 def run_set_ups(protocol: Protocol) -> dict[str, Results]:
     """The trials of each way to enrol and to normalise. Every speaker must have enrolled every phrase."""
-    encoder, conditions, utterances = VoiceEncoder("cpu", verbose=False), protocol.conditions(), protocol.utterances()
+    encoder, conditions, utterances = load_encoder(), protocol.conditions(), protocol.utterances()
     takes, tests = ([each for each in utterances if each.split == split] for split in ("enroll", "test"))
     enrolled, take_prints = embed_in_conditions(encoder, takes, [Condition(), *NOISY_COPIES])
     heard, test_prints = embed_in_conditions(encoder, tests, list(conditions.values()))
