@@ -1,7 +1,6 @@
 """Trial scoring by other libraries, each in several set-ups: the fastest depends on the shape and the machine."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import product
 from typing import Any, NamedTuple
@@ -11,12 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from dynamax.hidden_markov_model import hmm_posterior_mode
-from hmmlearn.hmm import GMMHMM
-from pomegranate.distributions import Normal
-from pomegranate.gmm import GeneralMixtureModel
-from pomegranate.hmm import DenseHMM
 from torch import Tensor
-from trial_job import DIMS, Job
+
+from sections.peers import in_threads
+from sections.trial_job import Job
 
 # Orders of the emissions' axes: utterances, speakers, time and states.
 DYNAMAX_LAYOUTS = ("ustn", "utsn", "tnus")
@@ -74,9 +71,7 @@ def dynamax(job: Job) -> Iterator[SetUp]:
     def work(chunks: list[jax.Array], layout: str, pairwise: bool, threads: int) -> list[jax.Array]:
         if threads == 1:
             return jax.block_until_ready([decode(chunk, layout, pairwise) for chunk in chunks])
-        # XLA runs much of a scan on one core, so the others get chunks of their own.
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(lambda chunk: decode(chunk, layout, pairwise).block_until_ready(), chunks))
+        return in_threads(lambda chunk: decode(chunk, layout, pairwise).block_until_ready(), chunks)
 
     def scores(paths: list[jax.Array]) -> Tensor:
         return job.path_scores(torch.from_numpy(np.concatenate(paths)).long())
@@ -90,17 +85,8 @@ def dynamax(job: Job) -> Iterator[SetUp]:
 
 
 def pomegranate(job: Job) -> Iterator[SetUp]:
-    """`DenseHMM.viterbi` on a batch for each speaker, with its checks of the data turned off."""
-
-    def mixture(means: Tensor, variances: Tensor, log_weights: Tensor) -> GeneralMixtureModel:
-        gaussians = [Normal(*each, "diag", check_data=False) for each in zip(means, variances, strict=True)]
-        return GeneralMixtureModel(gaussians, log_weights.exp(), check_data=False)
-
-    starts, ends = torch.eye(job.shape.states)[0], torch.ones(job.shape.states)
-    models = [
-        DenseHMM(list(map(mixture, *gaussians, strict=True)), transitions.exp(), starts, ends, check_data=False)
-        for transitions, *gaussians in zip(job.transitions, job.means, job.variances, job.log_weights, strict=True)
-    ]
+    """`DenseHMM.viterbi` on a batch for each speaker."""
+    models = [each.pomegranate(ends=torch.ones(job.shape.states)) for each in job.hmms()]
 
     def own_emissions(chunk: Tensor) -> list[Tensor]:
         return [model.viterbi(chunk) for model in models]
@@ -121,19 +107,9 @@ def pomegranate(job: Job) -> Iterator[SetUp]:
         yield SetUp(f"fed by a matrix product, chunks of {size}", partial(work, given_emissions, size), scores)
 
 
-class UncheckedGMMHMM(GMMHMM):
-    def _check(self) -> None:
-        """The last state's exit leaves its row of transitions short of 1, which hmmlearn would refuse."""
-
-
 def hmmlearn(job: Job) -> Iterator[SetUp]:
     """`GMMHMM.decode` on each trial. Given many utterances at once, it returns only the sum of their scores."""
-    models = []
-    for parameters in zip(job.transitions.exp(), job.means, job.variances, job.log_weights.exp(), strict=True):
-        model = UncheckedGMMHMM(job.shape.states, job.shape.mixtures, covariance_type="diag")
-        model.transmat_, model.means_, model.covars_, model.weights_ = (each.double().numpy() for each in parameters)
-        model.startprob_, model.n_features = np.eye(job.shape.states)[0], DIMS
-        models.append(model)
+    models = [each.hmmlearn() for each in job.hmms()]
     utterances = job.features[:HMMLEARN_UTTERANCES].double().numpy()
     yield SetUp(
         f"the first {len(utterances)} utterances",

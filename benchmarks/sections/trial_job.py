@@ -1,4 +1,4 @@
-"""The work that `trial_scoring.py` times: random models and utterances, in forms that every library can take."""
+"""Random models and utterances, in forms that every library can take."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from sbhmm.features import Analysis, Bands, Speech
 from sbhmm.models import Bank, Description, Scoring, SpeakerModel, Voice
 from sbhmm.ragged import Ragged
 from sbhmm.scoring import Scorer
+from sections.peers import Hmm
 
 DIMS = 12
 
@@ -23,6 +24,11 @@ class Shape(NamedTuple):
     speakers: int
     states: int
     mixtures: int
+
+    @property
+    def trial_operations(self) -> int:
+        """Of the matrix product in [x, x², 1] that scores a trial's Gaussians."""
+        return 2 * self.frames * self.states * self.mixtures * (2 * DIMS + 1)
 
     def __str__(self) -> str:
         return f"{self.utterances} × {self.frames} frames, {self.speakers} × {self.states}S{self.mixtures}m"
@@ -61,6 +67,10 @@ class Job:
     def sbhmm(self, normalisation: str = "raw") -> Callable[[], Tensor]:
         scorer = Scorer(self.model, "word", Scoring(normalisation=normalisation))
         return lambda: scorer(self.speech)
+
+    def hmms(self) -> list[Hmm]:
+        parameters = self.transitions.exp(), self.means, self.variances, self.log_weights.exp()
+        return list(map(Hmm, *parameters, strict=True))
 
     def emissions(self, features: Float[Tensor, "*frames dims"]) -> Float[Tensor, "*frames states speakers"]:
         expanded = torch.cat([features, features**2, torch.ones_like(features[..., :1])], -1)
