@@ -11,7 +11,9 @@ out_dir: null # a new folder under ./runs
 trials: null # a file that lists the trials to score
 snr: 10 # dB, or a list
 seed: 0 # of the noise
-device: auto
+device: auto # or cpu, cuda
+devices: 1 # processes on each machine
+num_nodes: 1
 
 # Null keeps the model's own.
 data:

@@ -16,3 +16,6 @@ overwrite: false
 resume: null # a checkpoint of learned weights
 lexicon: null # the digits' pronunciations
 seed: 0
+device: auto # or cpu, cuda
+devices: 1 # processes on each machine
+num_nodes: 1

@@ -7,6 +7,11 @@ from contextlib import contextmanager
 class InputError(ValueError):
     """Bad data or settings. The message names the file or option, and the cause, in one line for each fault."""
 
+    @property
+    def problems(self) -> list[str]:
+        first, *listed = str(self).split("\n  ")
+        return listed or [first]
+
 
 def require(condition: object, message: str) -> None:
     if not condition:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sbhmm.audio.span import check_rate
+from sbhmm.functional import exact_matmul
 from sbhmm.ragged import zero_past
 
 # The filter has about up × down taps. Ratios of the usual rates are exact within this limit.
@@ -33,7 +34,7 @@ def resample(waveforms: Tensor, lengths: Tensor, rate: int, new_rate: int) -> tu
 
     taps, hop, margin = _block_filter(up, down, waveforms.dtype, waveforms.device)
     padded = pad(zero_past(waveforms, lengths), (margin, margin + hop))
-    resampled = (padded.unfold(-1, len(taps), hop).contiguous() @ taps).flatten(1)
+    resampled = exact_matmul(padded.unfold(-1, len(taps), hop).contiguous(), taps).flatten(1)
     return zero_past(resampled[:, :new_width], new_lengths), new_lengths
 
 

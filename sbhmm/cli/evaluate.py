@@ -1,22 +1,25 @@
 """`evaluate.py` and `sbhmm evaluate`."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta
 from omegaconf import DictConfig, OmegaConf
 
 from sbhmm.audio import Noise
 from sbhmm.cli.corpora import Corpus
+from sbhmm.cli.hardware import Hardware
 from sbhmm.cli.options import parse_options
 from sbhmm.cli.runs import newest_model, results_folder
 from sbhmm.cli.tables import show
-from sbhmm.data import read_trial_list
+from sbhmm.data import Claim, Utterance, read_trial_list
 from sbhmm.errors import require
 from sbhmm.evaluation import Condition, Identification, Verification, run_trials
 from sbhmm.evaluation.report import require_room_for, write_report
-from sbhmm.models import Scoring, load_model
+from sbhmm.models import Scoring, SpeakerModel, load_model
+from sbhmm.team import Team
 
 Decibels = Annotated[float, Meta(ge=-100, le=200)]
 
@@ -41,7 +44,6 @@ class Options:
     model_path: str | None
     out_dir: str | None
     trials: str | None
-    device: Literal["auto", "cpu", "cuda"]
     seed: Annotated[int, Meta(ge=0, lt=2**32)]
     task: str | None
     recipe: str | None
@@ -49,9 +51,8 @@ class Options:
 
 
 def run(config: DictConfig) -> None:
-    options = parse_options(config, Options)
-    require(options.device != "cuda", "device=cuda: this version has CPU kernels only, so use device=cpu")
-    conditions = _conditions(options)
+    options, hardware = parse_options(config, Options), parse_options(config, Hardware)
+    _conditions(options)
     path = Path(options.model_path) if options.model_path else newest_model()
     model = load_model(path)
     origin, task = model.description.origin, model.description.task
@@ -67,11 +68,27 @@ def run(config: DictConfig) -> None:
         require_room_for(trial_list, out_dir)
         claims = read_trial_list(trial_list, model.description.speakers, tests)
 
-    print(f"Evaluating {'' if options.model_path else 'the newest model, '}{path}")
-    summarise = Verification.of if task == "verify" else Identification.of
-    summaries = [
-        summarise(trials) for trials in run_trials(model, tests, conditions, scoring, claims, wrong_phrases=True)
-    ]
+    print(f"Evaluating {'' if options.model_path else 'the newest model, '}{path}", flush=True)
+    hardware.run(partial(_evaluate, options, path, model, scoring, corpus, tests, claims, out_dir))
+
+
+def _evaluate(
+    options: Options,
+    path: Path,
+    model: SpeakerModel,
+    scoring: Scoring,
+    corpus: Corpus,
+    tests: list[Utterance],
+    claims: list[Claim] | None,
+    out_dir: Path,
+    team: Team,
+) -> None:
+    origin, task = model.description.origin, model.description.task
+    results = run_trials(model.to(team.device), tests, _conditions(options), scoring, claims, True, team)
+    if not team.leads:
+        return
+    summaries = [(Verification if task == "verify" else Identification).of(trials) for trials in results]
+    trial_list = Path(options.trials) if options.trials else None
     synthetic = "demo" in (corpus.kind, origin.data.get("kind"))
     title = f"{origin.bands}, {scoring.normalisation.upper() if task == 'verify' else 'identification'}"
     title += " (synthetic voices)" if synthetic else ""

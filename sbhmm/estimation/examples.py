@@ -9,9 +9,11 @@ from jaxtyping import Bool, Int
 from torch import Tensor
 
 from sbhmm.features import Speech
+from sbhmm.features.stored import StoredSpeech
 from sbhmm.features.trajectories import with_deltas
 from sbhmm.models import Graph, Heard, Task
 from sbhmm.ragged import Ragged
+from sbhmm.shelf import Shelf, chunks
 
 # Less than this is a click, not a word.
 _FRAMES_PER_WORD = 3
@@ -21,7 +23,7 @@ _FRAMES_PER_WORD = 3
 class Examples:
     """Takes or parts of takes, each with its string of units, its take, and its speaker: -1 if only for the seeds."""
 
-    features: Ragged
+    features: Shelf
     transcripts: Sequence[tuple[int, ...]]
     takes: Int[Tensor, " examples"]
     speakers: Int[Tensor, " examples"]
@@ -32,7 +34,7 @@ class Examples:
             return self
         indices = chosen.nonzero()[:, 0]
         transcripts = [self.transcripts[index] for index in indices.tolist()]
-        features, takes, speakers = self.features.select(indices), self.takes[indices], self.speakers[indices]
+        features, takes, speakers = self.features.subset(indices), self.takes[indices], self.speakers[indices]
         return replace(self, features=features, transcripts=transcripts, takes=takes, speakers=speakers)
 
     def graphs(self) -> list[Graph]:
@@ -68,8 +70,15 @@ def frames_to_learn(text: str) -> int:
     return _FRAMES_PER_WORD * max(len(text.split()), 1)
 
 
-def example_features(speech: Speech, deltas: int, spectra: bool) -> Ragged:
-    """With `spectra`, those that noise compensation needs follow in further columns."""
-    if not spectra:
-        return speech.features
-    return Ragged(torch.cat([speech.features.values, with_deltas(speech.log_energies, deltas)], 1), speech.lengths)
+def example_features(
+    speech: Speech | StoredSpeech, deltas: int, spectra: bool, takes: Int[Tensor, " chosen"] | None = None
+) -> Shelf:
+    """Of all takes, or those given. With `spectra`, those that noise compensation needs follow in further columns."""
+    if isinstance(speech, StoredSpeech) and not spectra:
+        return speech.features if takes is None else speech.features.subset(takes)
+
+    def features(part: Speech) -> Ragged:
+        more = [with_deltas(part.log_energies, deltas)] if spectra else []
+        return part.features.holding(torch.cat([part.features.values, *more], 1))
+
+    return Shelf.of(features(speech.select(chunk)) for chunk in chunks(speech.lengths, takes))

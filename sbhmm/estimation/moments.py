@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from sbhmm.functional import stream_dims
+from sbhmm.functional import exact_matmul, stream_dims
 
 _LEAST_VARIANCE = 1e-8
 
@@ -36,9 +36,9 @@ def weighted_moments(
         return weights.double() @ torch.cat([torch.ones_like(x[..., :1]), x, *pairs], -1)
     # In float32, E[x²] − E[x]² would lose a small variance beside a large mean. So sum about each take's first frame.
     x, origins = features - features[:, :1], features[:, :1].double()
-    counts, sums = weights.sum(-1, keepdim=True, dtype=torch.float64), (weights @ x).double()
+    counts, sums = weights.sum(-1, keepdim=True, dtype=torch.float64), exact_matmul(weights, x).double()
     totals = sums.addcmul(counts, origins)
-    return torch.cat([counts, totals, (weights @ x.square_()).double().addcmul_(origins, sums + totals)], -1)
+    return torch.cat([counts, totals, exact_matmul(weights, x.square_()).double().addcmul_(origins, sums + totals)], -1)
 
 
 def fit_gaussians(moments: Tensor, pooled: Tensor, floor: float, stream_sizes: tuple[int, ...], full: bool) -> Fit:

@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sbhmm.functional import Topology, forward_backward, viterbi
+from sbhmm.placement import sent
 
 # An even share of the frames to each state, the best path, or all paths.
 Alignment = Literal["flat", "hard", "soft"]
@@ -35,8 +36,8 @@ def posteriors(
         totals, emissions = shares.sum(1, keepdim=True), best[:, 0]
     transitions, initial, final = (part[:, 0] for part in topology)
     if alignment == "flat":
-        frames, nodes = (torch.arange(size, device=lengths.device) for size in emissions.shape[1:])
-        even = frames * (final.argmax(1, keepdim=True) + 1) // lengths[:, None]
+        frames, nodes = (torch.arange(size, device=final.device) for size in emissions.shape[1:])
+        even = frames * (final.argmax(1, keepdim=True) + 1) // sent(lengths, final.device)[:, None]
         emissions = emissions.where(even[..., None] == nodes, -torch.inf)
 
     # A score's derivatives are the expected counts of what it adds up.

@@ -11,7 +11,9 @@ from sbhmm.estimation.posteriors import Alignment, posteriors
 from sbhmm.estimation.takes import Takes
 from sbhmm.functional import component_log_densities, stream_dims
 from sbhmm.models import Bank
+from sbhmm.placement import sent
 from sbhmm.ragged import zero_past
+from sbhmm.team import Team
 
 # A component with less than this many frames keeps its mean and variance.
 _LEAST_OCCUPANCY = 1e-3
@@ -78,9 +80,11 @@ class CollectiveReestimation(nn.Module):
         return torch.stack(log_likelihoods).mean(0)
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Update every state that the takes reached (A.1 to A.3), and start the statistics afresh."""
-        units = self.bank.row_units()
+    def step(self, team: Team = Team()) -> None:
+        """Update every state that any of the `team`'s takes reached (A.1 to A.3), and start the statistics afresh."""
+        units = sent(self.bank.row_units(), self.bank.means.device)
+        for statistic in self.statistics.buffers():
+            team.total(statistic)
         for index, band in enumerate(self.bands):
             by_unit = band.moments.new_zeros(len(self.bank.state_counts), band.moments.shape[-1])
             self._estimate(index, band, by_unit.index_add_(0, units, band.moments.sum(1))[units, None])
@@ -136,7 +140,7 @@ class CollectiveAdaptation(CollectiveReestimation):
         counts, least = band.moments[..., :1], least_variances(pooled, self.variance_floor)
         priors = self.prior_variances[..., band.columns]
         if self.pool_variances:
-            rows = self.bank.seed_rows()
+            rows = sent(self.bank.seed_rows(), counts.device)
             all_counts, all_scatter = (torch.zeros_like(each).index_add_(0, rows, each) for each in (counts, scatter))
             priors = (all_scatter / all_counts.clamp(min=1e-30))[rows].maximum(least)
         variances = (scatter + self.relevance[1] * priors) / (counts + self.relevance[1])
@@ -144,7 +148,8 @@ class CollectiveAdaptation(CollectiveReestimation):
 
 
 def _update(parameter: Tensor, estimate: Tensor, known: Tensor) -> None:
-    parameter[known] = estimate[known].to(parameter)
+    known = known.view(*known.shape, *[1] * (parameter.ndim - known.ndim))
+    parameter.copy_(estimate.to(parameter).where(known, parameter))
 
 
 @torch.no_grad()

@@ -19,6 +19,7 @@ from sbhmm.features.extraction import read_in_chunks, shortfall
 from sbhmm.models import Scoring, SpeakerModel
 from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT
 from sbhmm.scoring import LOWEST_SCORE, Judge, Scorer, require_scorable
+from sbhmm.team import Team
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,21 @@ class Trials:
         scores, cells = np.full_like(self.scores, np.nan), tuple(np.array(listed).T)
         scores[cells] = self.scores[cells]
         return replace(self, scores=scores, listed=listed)
+
+    def take_in(
+        self,
+        rows: Sequence[int],
+        scores: np.ndarray,
+        unscorable: dict[str, str],
+        duplicates: dict[str, str],
+        ids: list[str],
+    ) -> None:
+        """Another process's results. The lines stay in the order of `ids`."""
+        self.scores[rows] = scores
+        for lines, more in ((self.unscorable, unscorable), (self.duplicates, duplicates)):
+            both = lines | more
+            lines.clear()
+            lines.update((name, both[name]) for name in ids if name in both)
 
     def in_order(self) -> Iterator[tuple[int, list[int]]]:
         """Rows and their columns. Kaldi's scripts paste a list beside its scores, so a list keeps its order."""
@@ -150,7 +166,7 @@ class Examiner:
                 by_phrase[phrase].append(place)
         for phrase, places in by_phrase.items():
             scorer = self.scorers[phrase]
-            scores, unscorable = score(scorer, speech.select(places)).numpy(), {}
+            scores, unscorable = score(scorer, speech.select(places)).numpy(force=True), {}
             for own, place in zip(scores.swapaxes(0, 1), places, strict=True):
                 test = self.tests[rows[place]]
                 if problem := shortfall(clips[rows[place]], frame_counts[place], scorer.frames_needed):
@@ -181,11 +197,13 @@ def run_trials(
     scoring: Scoring | None = None,
     claims: Sequence[Claim] | None = None,
     wrong_phrases: bool = False,
+    team: Team = Team(),
 ) -> list[Trials]:
     """Score the `test` rows, each claiming its own text. Audio is decoded once, and never all held at once.
 
     With `claims`, only those trials get a score, and no other utterance is decoded. Otherwise a calibrated model
-    can also try each utterance with `wrong_phrases`.
+    can also try each utterance with `wrong_phrases`. Features and scores are worked out on the model's device. Each
+    of a `team` scores a share of the rows, and gets all the scores.
     """
     named = {claim.utterance_id for claim in claims or ()}
     tests = [each for each in utterances if each.split == "test" and (claims is None or each.id in named)]
@@ -196,14 +214,24 @@ def run_trials(
         results = [replace(trials, wrong_phrases=wrong.blank(trials.condition)) for trials in results]
     # Neighbours that share a phrase are scored in one batch.
     order = sorted(range(len(tests)), key=lambda row: examiner.phrases[row] or "")
-    for places, clips in read_in_chunks([tests[row] for row in order]):
-        by_row = {order[place]: clip for place, clip in zip(places, clips, strict=True)}
-        fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
-        for trials in results:
-            trials.duplicates.update(duplicates)
-            noise, snr_db = trials.condition.noise, trials.condition.snr_db
-            if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
-                examiner.fill(trials, fresh, speech := extract(model.front_end, heard))
-                if wrong and trials.wrong_phrases:
-                    wrong.fill(trials.wrong_phrases, fresh, speech)
+    own = team.share(order)
+    tables = [table for trials in results for table in (trials, trials.wrong_phrases) if table]
+
+    def score_share() -> Iterator[tuple[Sequence[int], list[tuple[np.ndarray, dict[str, str], dict[str, str]]]]]:
+        for places, clips in read_in_chunks([tests[row] for row in own]):
+            by_row = {own[place]: clip for place, clip in zip(places, clips, strict=True)}
+            fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
+            for trials in results:
+                trials.duplicates.update(duplicates)
+                noise, snr_db = trials.condition.noise, trials.condition.snr_db
+                if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
+                    examiner.fill(trials, fresh, speech := extract(model.front_end, heard))
+                    if wrong and trials.wrong_phrases:
+                        wrong.fill(trials.wrong_phrases, fresh, speech)
+        if team.size > 1:
+            yield own, [(table.scores[own], table.unscorable, table.duplicates) for table in tables]
+
+    for rows, shares in team.pooled(score_share()):
+        for table, share in zip(tables, shares, strict=True):
+            table.take_in(rows, *share, [tests[row].id for row in order])
     return results if claims is None else [trials.only(claims) for trials in results]

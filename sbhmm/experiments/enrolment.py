@@ -7,7 +7,9 @@ from functools import cached_property
 from sbhmm.data import Utterance
 from sbhmm.experiments.sharing import Memory, ReadOnce, common_analysis, in_streams
 from sbhmm.features import FeatureSettings
+from sbhmm.features.stored import StoredSpeech
 from sbhmm.models import Scoring, SpeakerModel
+from sbhmm.shelf import chunks
 from sbhmm.training import Recipe
 from sbhmm.training.band_search import Candidate, every_span, search_bands
 from sbhmm.training.corpus import TrainingSet, read_training_set, training_takes
@@ -46,7 +48,8 @@ class Enrolment:
     def _data(self, settings: FeatureSettings) -> TrainingSet:
         common = common_analysis(settings)
         data = self._memory.recall(common, lambda: read_training_set(self.takes, common))
-        return replace(data, speech=in_streams(data.speech, settings), settings=settings)
+        parts = (in_streams(data.speech.select(chunk), settings) for chunk in chunks(data.speech.lengths))
+        return replace(data, speech=StoredSpeech.of(parts), settings=settings)
 
     def _classes(self, recipe: Recipe, data: TrainingSet) -> PhoneClasses:
         key = recipe.features, recipe.lexicon, recipe.vowels, recipe.seed

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from sbhmm.features.bands import Stream
+from sbhmm.functional import exact_matmul
 
 Basis = Literal["dct", "fourier", "identity"]
 
@@ -46,4 +47,4 @@ class BandCepstra(nn.Module):
         self.register_buffer("projection", torch.cat(blocks, 1), persistent=False)
 
     def forward(self, log_energies: Float[Tensor, "*batch filters"]) -> Float[Tensor, "*batch dims"]:
-        return log_energies @ self.projection.to(log_energies)
+        return exact_matmul(log_energies, self.projection.to(log_energies))

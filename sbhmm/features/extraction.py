@@ -9,6 +9,7 @@ import torch
 from sbhmm.audio import Clip
 from sbhmm.data import Utterance, read_clips
 from sbhmm.features.front_end import FrontEnd, Speech
+from sbhmm.placement import batch_scale, sent
 from sbhmm.ragged import similar_lengths
 
 # A batch's spectra stay in the processor's cache, and a chunk's clips take 32 MB.
@@ -32,20 +33,22 @@ def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, lis
 
 @torch.no_grad()
 def extract(front_end: FrontEnd, clips: Sequence[Clip]) -> Speech:
-    """Each clip's features, computed in batches of one rate and similar lengths."""
-    by_rate = defaultdict(list)
+    """Each clip's features, computed on the front end's device in batches of one rate and similar lengths."""
+    by_rate, budget = defaultdict(list), _BATCH_SAMPLES * batch_scale(front_end.device)
     for index, clip in enumerate(clips):
         by_rate[clip.rate].append(index)
     parts, order = [], []
     for rate, indices in by_rate.items():
-        for batch in similar_lengths([len(clips[index].samples) for index in indices], _BATCH_SAMPLES):
+        for batch in similar_lengths([len(clips[index].samples) for index in indices], budget):
             members = [indices[place] for place in batch]
             lengths = [len(clips[index].samples) for index in members]
             waveforms = np.zeros((len(members), max(lengths)), np.float32)
             for row, index, length in zip(waveforms, members, lengths, strict=True):
                 row[:length] = clips[index].samples
             waveforms.clip(-_LOUDEST, _LOUDEST, out=waveforms)
-            parts.append(front_end.speech(torch.from_numpy(waveforms), rate, torch.tensor(lengths)))
+            parts.append(
+                front_end.speech(sent(torch.from_numpy(waveforms), front_end.device), rate, torch.tensor(lengths))
+            )
             order += members
     return Speech.join(parts).select(torch.tensor(order).argsort())
 

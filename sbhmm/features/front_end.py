@@ -15,6 +15,7 @@ from sbhmm.features.linear_prediction import PredictiveCepstra
 from sbhmm.features.settings import FeatureSettings
 from sbhmm.features.spectra import Filterbank, PowerSpectrum
 from sbhmm.features.trajectories import near_speech, relative_to_speech, with_deltas
+from sbhmm.placement import sent
 from sbhmm.ragged import Ragged, zero_past
 
 
@@ -49,11 +50,19 @@ class Speech:
     def lengths(self) -> Tensor:
         return self.features.lengths
 
+    def to(self, device: torch.device) -> Speech:
+        return self._with_each(lambda part: part.to(device))
+
     def stretched(self, least: int) -> Speech:
-        return self if (self.lengths >= least).all() else self._with_each(lambda part: part.stretched(least))
+        return self if (self.lengths >= least).all() else self.take(self.features.stretched_steps(least))
 
     def select(self, indices: Sequence[int] | Tensor) -> Speech:
-        return self._with_each(lambda part: part.select(indices))
+        if torch.as_tensor(indices).tolist() == list(range(len(self.lengths))):
+            return self
+        return self.take(self.features.steps_of(indices))
+
+    def take(self, steps: Ragged) -> Speech:
+        return self._with_each(lambda part: part.take(steps))
 
     def _with_each(self, change: Callable[[Ragged], Ragged]) -> Speech:
         origins = None if self.origins is None else change(self.origins)
@@ -81,11 +90,15 @@ class FrontEnd(nn.Module):
             basis: Basis = "dct" if settings.kind == "mfcc" else "identity"
             self.cepstra = BandCepstra(settings.streams, settings.centres_hz, basis, bool(settings.deltas))
 
+    @property
+    def device(self) -> torch.device:
+        return self.spectrum.window.device
+
     def forward(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
     ) -> Features:
         features = self.speech(waveforms, rate, lengths).features
-        return Features(features.pad(), features.lengths)
+        return Features(features.pad(), features.lengths if lengths is None else features.lengths.to(lengths.device))
 
     def speech(
         self, waveforms: Float[Tensor, "batch samples"], rate: int, lengths: Int[Tensor, " batch"] | None = None
@@ -93,21 +106,21 @@ class FrontEnd(nn.Module):
         """The same frames end to end, as scoring takes them."""
         power, frame_counts = self.power_spectra(waveforms, rate, lengths)
         log_energies = Ragged.from_padded(self.filterbank(power), frame_counts)
-        kept = None if self.settings.speech_margin is None else near_speech(log_energies, self.settings.speech_margin)
-        numbers = torch.arange(power.shape[1], device=power.device).expand(len(power), -1)
-        origins, log_energies = Ragged.from_padded(numbers, frame_counts).keep(kept), log_energies.keep(kept)
+        origins = log_energies.holding(log_energies.times)
+        if self.settings.speech_margin is not None:
+            kept = log_energies.steps_where(near_speech(log_energies, self.settings.speech_margin))
+            origins, log_energies = origins.take(kept), log_energies.take(kept)
         if self.settings.kind != "lpcc":
             speech = self.from_energies(relative_to_speech(log_energies) if self.settings.energy else log_energies)
             return replace(speech, origins=origins)
-        spectra = Ragged.from_padded(power, frame_counts).keep(kept)
-        cepstra = torch.cat([predictor(spectra.values) for predictor in self.predictors], -1)
-        return Speech(Ragged(cepstra, spectra.lengths), log_energies, origins)
+        spectra = power.flatten(0, 1).index_select(0, origins.owners * power.shape[1] + origins.values)
+        cepstra = torch.cat([predictor(spectra) for predictor in self.predictors], -1)
+        return Speech(origins.holding(cepstra), log_energies, origins)
 
     def from_energies(self, log_energies: Ragged) -> Speech:
         """The last step, for all but LP features. A network may change the energies before it."""
-        return Speech(
-            Ragged(self.cepstra(with_deltas(log_energies, self.settings.deltas)), log_energies.lengths), log_energies
-        )
+        cepstra = self.cepstra(with_deltas(log_energies, self.settings.deltas))
+        return Speech(log_energies.holding(cepstra), log_energies)
 
     def frame_edges(self, samples: int, rate: int) -> Float[Tensor, " frames_plus_1"]:
         """The seconds at which each frame of a recording gives way to the next, midway between their centres."""
@@ -125,16 +138,17 @@ class FrontEnd(nn.Module):
                 f"waveforms must be (batch, samples) floats, not {tuple(waveforms.shape)} {waveforms.dtype}"
             )
         batch, samples = waveforms.shape
-        lengths = torch.full((batch,), samples) if lengths is None else lengths
+        lengths = torch.full((batch,), samples) if lengths is None else lengths.cpu()
         if (
             lengths.shape != (batch,)
             or lengths.is_floating_point()
             or not ((lengths >= 0) & (lengths <= samples)).all()
         ):
             raise ValueError(f"lengths must give each of the {batch} waveforms from 0 to {samples} samples")
-        lengths = lengths.to(waveforms.device)
         # A DC offset would leak through the window into the lowest filters.
-        offsets = zero_past(waveforms, lengths).sum(1, keepdim=True) / lengths.clamp(min=1)[:, None]
+        offsets = zero_past(waveforms, lengths).sum(1, keepdim=True) / sent(
+            lengths.clamp(min=1)[:, None], waveforms.device
+        )
         waveforms, lengths = resample(waveforms - offsets, lengths, rate, self.settings.rate)
         if self.settings.pre_emphasis:
             waveforms = preemphasis(waveforms, self.settings.pre_emphasis)

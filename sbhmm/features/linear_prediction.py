@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from sbhmm.errors import require
 from sbhmm.features.cepstra import band_basis
 from sbhmm.features.spectra import ENERGY_FLOOR, mel_spaced
+from sbhmm.functional import exact_matmul, widest_float
 
 # White noise this far below a band's power keeps the equations solvable for a pure tone.
 _CONDITIONING = 1e-9
@@ -50,7 +51,8 @@ class SelectiveLinearPrediction(nn.Module):
 
     def forward(self, power: Float[Tensor, "*batch bins"]) -> Float[Tensor, "*batch order_plus_1"]:
         """In float64 whatever comes in: the equations lose as many digits as the spectrum spans decades."""
-        return levinson((power[..., self.bins].double() + ENERGY_FLOOR) @ self.cosines.double())
+        band = power[..., self.bins].to(power.device if widest_float(power.device) == torch.float64 else "cpu").double()
+        return levinson((band + ENERGY_FLOOR) @ self.cosines.to(band))
 
 
 class PredictiveCepstra(nn.Module):
@@ -69,5 +71,6 @@ class PredictiveCepstra(nn.Module):
         self.register_buffer("basis", -band_basis(points)[:, 1 : order + 1], persistent=False)
 
     def forward(self, power: Float[Tensor, "*batch bins"]) -> Float[Tensor, "*batch order"]:
-        real, imaginary = (self.prediction(power).to(power) @ self.phasors.to(power)).chunk(2, -1)
-        return (torch.addcmul(real.square(), imaginary, imaginary) + ENERGY_FLOOR).log() @ self.basis.to(power)
+        real, imaginary = exact_matmul(self.prediction(power).to(power), self.phasors.to(power)).chunk(2, -1)
+        log_magnitudes = (torch.addcmul(real.square(), imaginary, imaginary) + ENERGY_FLOOR).log()
+        return exact_matmul(log_magnitudes, self.basis.to(power))

@@ -36,7 +36,7 @@ def _leading_frames(magnitudes: Ragged) -> tuple[Bool[Tensor, "frames 1"], Bool[
     owners, times = magnitudes.owners, magnitudes.times[:, None]
     power = magnitudes.values.square().sum(1, keepdim=True)
     loud = power > _ONSET_RATIO * magnitudes.reduce("amin", power)[owners]
-    onsets = magnitudes.reduce("amin", times.where(loud, magnitudes.lengths[owners, None]))[owners]
+    onsets = magnitudes.reduce("amin", times.where(loud, magnitudes.counts[owners, None]))[owners]
     ends = onsets.clamp(min=_FEWEST_LEADING)
     return (ends - _MOST_LEADING <= times) & (times < ends), onsets >= _FEWEST_LEADING
 
@@ -46,6 +46,8 @@ def _commonest_level(magnitudes: Ragged) -> Bool[Tensor, "frames filters"]:
     owners, filters = magnitudes.owners, magnitudes.values.shape[1]
     # Magnitudes above the mean are speech, and go in a last bin that never wins.
     bins = (_HISTOGRAM_BINS * magnitudes.values / magnitudes.reduce("mean")[owners]).long().clamp(0, _HISTOGRAM_BINS)
-    cells = (owners[:, None] * filters + torch.arange(filters)) * (_HISTOGRAM_BINS + 1) + bins
-    counts = cells.flatten().bincount(minlength=len(magnitudes) * filters * (_HISTOGRAM_BINS + 1))
+    cells = (owners[:, None] * filters + torch.arange(filters, device=bins.device)) * (_HISTOGRAM_BINS + 1) + bins
+    # `bincount` would wait for a GPU.
+    counts = cells.new_zeros(len(magnitudes) * filters * (_HISTOGRAM_BINS + 1))
+    counts.scatter_add_(0, cells.flatten(), torch.ones_like(cells).flatten())
     return bins == counts.view(-1, filters, _HISTOGRAM_BINS + 1)[..., :-1].argmax(-1)[owners]

@@ -8,6 +8,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from sbhmm.functional import exact_matmul
+
 Window = Literal["hamming", "hann"]
 
 # Far below 16-bit quantisation noise, so that only digital silence meets it and level doesn't matter.
@@ -64,4 +66,4 @@ class Filterbank(nn.Module):
         self.register_buffer("triangles", rising.minimum(falling).clamp(min=0), persistent=False)
 
     def forward(self, power: Float[Tensor, "*batch bins"]) -> Float[Tensor, "*batch filters"]:
-        return (power @ self.triangles.to(power) + ENERGY_FLOOR).log()
+        return (exact_matmul(power, self.triangles.to(power)) + ENERGY_FLOOR).log()

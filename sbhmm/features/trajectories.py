@@ -24,12 +24,14 @@ _PAUSE_DEPTH, _PAUSE_RISE = 7.0, 1.1
 
 def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
     """Each filter's mean over its own quietest frames: a first guess at the noise. It carries no gradient."""
-    values, lengths = log_energies.values.detach(), log_energies.lengths
-    # Past each length the padding is 0, above every value once they are shifted. numpy sorts ten times as fast.
+    values = log_energies.values.detach()
+    # Past each length the padding is 0, above every value once they are shifted.
     ceiling = log_energies.reduce("amax", values)
-    ordered = np.sort(log_energies.pad(values - ceiling[log_energies.owners]).mT.contiguous().numpy(force=True))
-    counts = (_QUIET_SHARE * lengths).long().clamp(min=1)[:, None, None]
-    quietest = torch.from_numpy(ordered).to(values) * (torch.arange(ordered.shape[-1]) < counts)
+    shifted = log_energies.pad(values - log_energies.spread(ceiling)).mT.contiguous()
+    # On a CPU, numpy sorts ten times as fast.
+    ordered = torch.from_numpy(np.sort(shifted.numpy())) if shifted.is_cpu else shifted.sort().values
+    counts = (_QUIET_SHARE * log_energies.counts).long().clamp(min=1)[:, None, None]
+    quietest = ordered * (torch.arange(ordered.shape[-1], device=counts.device) < counts)
     return ceiling + quietest.sum(-1) / counts[..., 0]
 
 
@@ -39,13 +41,13 @@ def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
     Noise hides a word's weak beginning and end, so the margin widens as the noise comes nearer the loudest frame.
     """
     owners, quiet = log_energies.owners, quiet_levels(log_energies)
-    whitened = (log_energies.values.detach() - quiet[owners]).logsumexp(1, keepdim=True)
-    rises = whitened - quiet_levels(Ragged(whitened, log_energies.lengths))[owners]
+    whitened = (log_energies.values.detach() - log_energies.spread(quiet)).logsumexp(1, keepdim=True)
+    rises = whitened - quiet_levels(log_energies.holding(whitened))[owners]
     totals = log_energies.values.detach().logsumexp(1, keepdim=True)
     peaks = log_energies.reduce("amax", totals)
     loud = log_energies.pad(((rises > _SPEECH_RISE) & (totals > peaks[owners] - _SPEECH_RANGE)).float()).mT
     if not loud.numel():
-        return torch.ones(0, dtype=torch.bool)
+        return loud.new_ones(0, dtype=torch.bool)
     hidden = (1 - (peaks - quiet.logsumexp(1, keepdim=True)) / _SPEECH_RANGE).clamp(min=0)
     reach = _SHORTEST_SPEECH // 2 + (margin * (1 + _WIDENING * hidden)).long()
     # The frames of sustained speech before each time.
@@ -59,7 +61,7 @@ def near_speech(log_energies: Ragged, margin: int) -> Bool[Tensor, " frames"]:
 
 def stands_out(log_energies: Ragged) -> Bool[Tensor, " utterances"]:
     """Whether anything rises clear of the steady noise."""
-    rises = (log_energies.values - quiet_levels(log_energies)[log_energies.owners]).mean(1)
+    rises = (log_energies.values - log_energies.spread(quiet_levels(log_energies))).mean(1)
     return log_energies.reduce("amax", rises) > _CLEAR_RISE
 
 
@@ -68,7 +70,7 @@ def above_noise(
 ) -> Float[Tensor, "frames filters"]:
     """log(1 + energy / noise) in each cell. With no `noise` given, the quiet levels stand in."""
     noise = quiet_levels(log_energies) if noise is None else noise
-    return softplus(log_energies.values - noise[log_energies.owners])
+    return softplus(log_energies.values - log_energies.spread(noise))
 
 
 def in_pause(log_energies: Ragged, noise: Float[Tensor, "utterances filters"] | None) -> Bool[Tensor, " frames"]:
@@ -88,7 +90,7 @@ def relative_to_speech(log_energies: Ragged) -> Ragged:
     peaks = log_energies.reduce("amax", totals.detach())
     energies = (totals - peaks[owners]).exp()
     levels = peaks + (log_energies.reduce("sum", energies.square()) / log_energies.reduce("sum", energies)).log()
-    return Ragged(log_energies.values - levels[owners, None], log_energies.lengths)
+    return log_energies.holding(log_energies.values - levels[owners, None])
 
 
 def with_deltas(log_energies: Ragged, reach: int) -> Tensor:

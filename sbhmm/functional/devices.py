@@ -1,7 +1,6 @@
 """What a device can do. Where it can't run the Triton kernels, its tensors go to the CPU kernels and back."""
 
 import warnings
-from contextlib import nullcontext
 from functools import cache
 
 import torch
@@ -34,12 +33,6 @@ def _triton_works(device: torch.device) -> bool:
     return True
 
 
-def free_bytes(device: torch.device) -> int:
-    """A CUDA device's free memory, counting what torch holds for reuse."""
-    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + spare
-
-
 def widest_float(device: torch.device) -> torch.dtype:
     """Apple's GPUs have no float64."""
     return torch.float32 if device.type == "mps" else torch.float64
@@ -56,5 +49,7 @@ def exact_matmul(left: Tensor, right: Tensor) -> Tensor:
     # TF32 has only a global switch, which is the user's and is shared by threads. It never touches float64.
     if left.is_cuda or (left.is_cpu and _cpu_rounds_products()):
         return (left.double() @ right.double()).to(left.dtype)
-    with nullcontext() if left.is_meta else torch.autocast(left.device.type, enabled=False):
+    if left.is_meta or not torch.is_autocast_enabled(left.device.type):
+        return left @ right
+    with torch.autocast(left.device.type, enabled=False):
         return left @ right

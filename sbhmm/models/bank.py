@@ -1,6 +1,6 @@
 """Every speaker's HMMs as one table of states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sbhmm.functional import Mixtures
 from sbhmm.models.graph import Graph
+from sbhmm.placement import sent
 
 
 class Bank(nn.Module):
@@ -17,6 +18,7 @@ class Bank(nn.Module):
     unconstrained, so gradient steps keep them valid. In a `collective` bank the streams share mixture weights and
     transitions, and otherwise each is a band with its own. `spectra`, if they have a size, are each Gaussian's mean
     log filterbank energies and their slopes. Noise compensation takes its means from them.
+    Only the parameters move to a device: which rows are whose stays on the host.
     """
 
     enrolled: Bool[Tensor, "speakers units"]
@@ -47,21 +49,28 @@ class Bank(nn.Module):
         self.mixture_logits = nn.Parameter(torch.zeros(rows, bands, mixtures))
         self.stay_logits = nn.Parameter(torch.zeros(rows, bands))
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Bank:
+        layout, self._buffers = self._buffers, {}
+        try:
+            return super()._apply(fn, recurse)
+        finally:
+            self._buffers = layout
+
     def speakers_with(self, graph: Graph, among: Int[Tensor, " candidates"] | None = None) -> Int[Tensor, " speakers"]:
         have = self.enrolled[:, graph.units].all(1)
         return have.nonzero()[:, 0] if among is None else among[have[among]]
 
     def rows(self, speakers: Int[Tensor, " models"], graph: Graph) -> Int[Tensor, "models nodes"]:
-        """Where each speaker's state for each node is."""
+        """Where each speaker's state for each node is, on the parameters' device."""
         if not self.enrolled[speakers[:, None], graph.units].all():
             raise ValueError("a speaker lacks a unit of the graph")
-        return self.first_rows[speakers[:, None], graph.units] + graph.positions
+        return sent(self.first_rows[speakers[:, None], graph.units] + graph.positions, self.means.device)
 
     def row_places(self) -> tuple[Int[Tensor, " rows"], Int[Tensor, " rows"], Int[Tensor, " rows"]]:
         """Each row's speaker, its unit, and its position in the unit."""
         pairs = self.enrolled.nonzero()
         speakers, units = pairs.repeat_interleave(self.state_counts[pairs[:, 1]], 0).T
-        return speakers, units, torch.arange(len(units), device=units.device) - self.first_rows[speakers, units]
+        return speakers, units, torch.arange(len(units)) - self.first_rows[speakers, units]
 
     def row_units(self) -> Int[Tensor, " rows"]:
         return self.row_places()[1]

@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from sbhmm.features import FrontEnd
+from sbhmm.functional import exact_matmul
 from sbhmm.ragged import Ragged
 
 # Speech and noise vary about their means, so the mean of their log-sum turns the corner more gently than
@@ -35,7 +36,8 @@ class NoiseCompensation(nn.Module):
     def measure_noise(self, front_end: FrontEnd) -> None:
         """Take the variances of 20 s of white noise. Steady noise of any colour or level has much the same."""
         rate = front_end.settings.rate
-        noise = front_end.speech(torch.randn(1, 20 * rate, generator=torch.Generator().manual_seed(0)), rate)
+        waveform = torch.randn(1, 20 * rate, generator=torch.Generator().manual_seed(0))
+        noise = front_end.speech(waveform.to(front_end.device), rate)
         self.noise_variances = noise.features.values.var(0)
         self.filter_noise_variances = noise.log_energies.values.var(0)
 
@@ -48,9 +50,9 @@ class NoiseCompensation(nn.Module):
         """Means and variances. The last speaker's G moves everyone's variances, so none gains by being quiet."""
         noisy, shares = _add_noise(spectra[..., : self.filters], noise[:, None, None, None])
         slopes = spectra[..., self.filters :]
-        means = (torch.cat([noisy, shares * slopes], -1) if slopes.numel() else noisy) @ self.projection
+        means = exact_matmul(torch.cat([noisy, shares * slopes], -1) if slopes.numel() else noisy, self.projection)
         contributions = self.projection.square().unflatten(0, (-1, self.filters)).sum(0)
-        kept = shares[:, -1:] @ (contributions / contributions.sum(0))
+        kept = exact_matmul(shares[:, -1:], contributions / contributions.sum(0))
         return means, torch.lerp(self.noise_variances, variances, kept)
 
     def refine(
@@ -58,7 +60,7 @@ class NoiseCompensation(nn.Module):
     ) -> Float[Tensor, "utterances filters"]:
         """Gauss-Newton steps to the noise that best turns the `expected` clean energies into those `heard`."""
         for _ in range(_NEWTON_STEPS):
-            noisy, shares = _add_noise(expected[:, : self.filters], noise[heard.owners])
+            noisy, shares = _add_noise(expected[:, : self.filters], heard.spread(noise))
             rest = 1 - shares
             pull = rest / (shares.square() * _SPEECH_VARIANCE + rest.square() * self.filter_noise_variances)
             slope, curvature = (heard.reduce("sum", pull * each) for each in (heard.values - noisy, rest))

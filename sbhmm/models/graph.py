@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from sbhmm.functional import Topology
+from sbhmm.placement import sent
 
 
 class Graph(NamedTuple):
@@ -78,14 +79,18 @@ class Graph(NamedTuple):
                 whole[index][tuple(slice(size) for size in part.shape)] = part
         return stack
 
+    def to(self, device: torch.device) -> Graph:
+        return Graph(*(sent(part, device) for part in self))
+
     def topology(self, stay_logits: Float[Tensor, "models nodes bands"], must_finish: bool = True) -> Topology:
         """Each model's transitions. A path that must finish pays for leaving its last state; others end anywhere."""
         stay, leave = logsigmoid(stay_logits.mT), logsigmoid(-stay_logits.mT)
-        moves = leave[..., None] + self.moves.unsqueeze(-3).to(leave)
+        graph = self.to(leave.device)
+        moves = leave[..., None] + graph.moves.unsqueeze(-3).to(leave)
         # In a loop, a unit of one state can also leave and come straight back.
         transitions = moves.diagonal_scatter(stay.logaddexp(moves.diagonal(0, -2, -1)), 0, -2, -1)
-        initial = self.starts.view(-1, 1, leave.shape[-1]).log().to(leave)
-        final = leave + self.ends.unsqueeze(-2).log().to(leave) if must_finish else torch.zeros_like(leave)
+        initial = graph.starts.view(-1, 1, leave.shape[-1]).log().to(leave)
+        final = leave + graph.ends.unsqueeze(-2).log().to(leave) if must_finish else torch.zeros_like(leave)
         return Topology(transitions, initial, final)
 
 

@@ -8,7 +8,9 @@ import torch
 from sbhmm.data import Lexicon
 from sbhmm.errors import require
 from sbhmm.features import band_basis
+from sbhmm.functional import exact_matmul
 from sbhmm.models.graph import Graph
+from sbhmm.placement import sent
 from sbhmm.ragged import Ragged
 
 # In lower case, where a lexicon's phones are in upper.
@@ -31,9 +33,11 @@ class PhoneSet:
     def features(self, log_energies: Ragged) -> Ragged:
         """Full-band cepstra, with c₀ relative to the utterance's loudest frame so that level doesn't matter."""
         basis = band_basis(log_energies.values.shape[1])[:, : self.cepstra]
-        cepstra = log_energies.values @ basis.to(log_energies.values)
+        cepstra = exact_matmul(
+            log_energies.values, sent(basis.to(log_energies.values.dtype), log_energies.values.device)
+        )
         levels = cepstra[:, :1] - log_energies.reduce("amax", cepstra[:, :1])[log_energies.owners]
-        return Ragged(torch.cat([levels, cepstra[:, 1:]], 1), log_energies.lengths)
+        return log_energies.holding(torch.cat([levels, cepstra[:, 1:]], 1))
 
     def graph(self, text: str) -> Graph:
         """Any pronunciation of each word, with optional silence round each. For no text, any string of phones."""

@@ -76,6 +76,12 @@ class SpeakerModel(nn.Module):
         sizes = len(description.features.streams), len(seeds.means), len(description.voices)
         self.weights = LearnedWeights(description.weights, *sizes) if description.weights else None
         self._unit_indices = {unit: index for index, unit in enumerate(description.units)}
+        if not bank.means.is_cpu:
+            self.to(self.device)
+
+    @property
+    def device(self) -> torch.device:
+        return self.bank.means.device
 
     @cached_property
     def cohort(self) -> Int[Tensor, " competitors"]:

@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
+from sbhmm.functional import exact_matmul
 from sbhmm.ragged import Ragged
 
 WeightKind = Literal["band", "state", "speaker", "network"]
@@ -59,5 +60,5 @@ class LearnedWeights(nn.Module):
 
     def for_frames(self, cues: Ragged) -> Float[Tensor, "frames streams"]:
         """From cues of shape (frames, streams, cues). Each utterance's weights average 1."""
-        weights = ((cues.values @ self.hidden + self.biases).tanh() @ self.output).exp()
+        weights = exact_matmul((exact_matmul(cues.values, self.hidden) + self.biases).tanh(), self.output).exp()
         return weights / cues.reduce("mean", weights).mean(1, keepdim=True)[cues.owners]

@@ -1,6 +1,6 @@
 """From a model and features to scores and alignments."""
 
-from sbhmm.scoring.alignment import Segmentation, align, align_phones
+from sbhmm.scoring.alignment import Segmentation, Segments, align, align_phones
 from sbhmm.scoring.cohort import closest_models, cohort_mean
 from sbhmm.scoring.judge import Judge
 from sbhmm.scoring.losses import identification_loss, verification_loss
@@ -12,6 +12,7 @@ __all__ = [
     "Judge",
     "Scorer",
     "Segmentation",
+    "Segments",
     "a_priori_weights",
     "align",
     "align_phones",

@@ -10,7 +10,16 @@ from torch import Tensor
 from sbhmm.estimation import batch_takes
 from sbhmm.functional import stream_log_likelihoods, viterbi
 from sbhmm.models import Bank, Graph, PhoneSet
+from sbhmm.placement import constant
 from sbhmm.ragged import Ragged
+
+
+class Segments(NamedTuple):
+    """Stretches of one unit each, which fill the utterances in turn."""
+
+    lengths: Int[Tensor, " segments"]
+    units: Int[Tensor, " segments"]
+    utterances: Int[Tensor, " segments"]
 
 
 class Segmentation(NamedTuple):
@@ -19,33 +28,29 @@ class Segmentation(NamedTuple):
     units: Int[Tensor, " frames"]
     ends: Bool[Tensor, " frames"]
 
-    def cut(self, features: Ragged) -> tuple[Ragged, Int[Tensor, " segments"], Int[Tensor, " segments"]]:
-        """Each segment's frames, unit and utterance."""
+    def segments(self, features: Ragged) -> Segments:
         last = self.ends.nonzero()[:, 0]
-        return (
-            Ragged(features.values, last.diff(prepend=last.new_tensor([-1]))),
-            self.units[last],
-            features.owners[last],
-        )
+        found = last.diff(prepend=last.new_tensor([-1])), self.units[last], features.owners[last]
+        return Segments(*(each.cpu() for each in found))
 
 
 @torch.no_grad()
 def align(bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequence[float] = (1.0,)) -> Segmentation:
     """Force each utterance through its graph with the bank's first speaker, all streams moving together."""
     heard = features.lengths.nonzero()[:, 0].tolist()
-    features = Ragged(features.values, features.lengths[heard])
-    nodes, units, first_nodes = torch.zeros(3, len(features.values), dtype=torch.int64)
+    features, spare = Ragged(features.values, features.lengths[heard]).to(bank.means.device), len(features.values)
+    found = features.values.new_zeros(3, spare + 1, dtype=torch.int64)
     for takes in batch_takes(bank, features, [graphs[index] for index in heard]):
         by_stream = stream_log_likelihoods(takes.features, bank.mixtures(takes.rows))
-        emissions = torch.einsum("bsfn,s->bfn", by_stream, by_stream.new_tensor(exponents))
+        emissions = (by_stream * constant(exponents, by_stream)[:, None, None]).sum(1)
         topology = takes.graph.topology(bank.stay_logits[takes.rows].mean(-1, keepdim=True))
         transitions, initial, final = (part[:, 0] for part in topology)
         path = viterbi(emissions, transitions, initial, takes.lengths, final).path.clamp(min=0)
-        # The padding, and a short take's repeats, stand for a frame again.
+        # The padding, and a short take's repeats, stand for a frame again, and go to a spare place.
         fresh = takes.frames.diff(prepend=takes.frames[:, :1] - 1) > 0
-        frames = takes.frames[fresh]
-        nodes[frames], units[frames] = path[fresh], takes.graph.units.gather(1, path)[fresh]
-        first_nodes[frames] = (path - takes.graph.positions.gather(1, path))[fresh]
+        units, positions = takes.graph.units.gather(1, path), takes.graph.positions.gather(1, path)
+        found[:, takes.frames.where(fresh, spare)] = torch.stack([path, units, path - positions])
+    nodes, units, first_nodes = found[:, :spare]
     return Segmentation(units, features.last_steps | (first_nodes != first_nodes.roll(-1)) | (nodes > nodes.roll(-1)))
 
 

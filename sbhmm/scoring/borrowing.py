@@ -62,11 +62,12 @@ def lend(model: SpeakerModel, own: Float[Tensor, "states columns"]) -> Loan:
         shift = departures.mean(0)
     seed_means, seed_variances = own - shift.lerp(departures, _VOICE_SHARE), _blend(weights, spreads[nearest])
 
-    units, positions = units[known][nearest], positions[known][nearest]
+    units, positions = units[known][nearest.cpu()], positions[known][nearest.cpu()]
     said = bank.enrolled[model.cohort][:, units]
-    able = (said * weights).sum(2).mean(1) > 0.5
+    able = (said * weights.cpu()).sum(2).mean(1) > 0.5
     members, said = model.cohort[able], said[able]
     rows = (bank.first_rows[members][:, units] + positions) * said
+    said = said.to(own.device)
     # Where a rival lacks a sound, the seed stands in.
     offsets = (bank.all_means(rows)[..., 0, :] - sounds[nearest]) * said[..., None]
     variances = bank.log_variances[rows, 0].exp().where(said[..., None], spreads[nearest])

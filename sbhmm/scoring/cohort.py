@@ -33,12 +33,12 @@ def closest_models(
 
     States correspond, as all grew from one seed. Each counts as one diagonal Gaussian.
     """
-    likelihoods = torch.zeros(len(mixtures.means), len(mixtures.means), dtype=torch.float64)
+    likelihoods = mixtures.means.new_zeros(len(mixtures.means), len(mixtures.means), dtype=torch.float64)
     for index in range(len(mixtures.stream_sizes)):
         stream = mixtures.stream(index)
         weights, spreads = stream.log_weights.mT.double().exp(), stream.variances.double()
         if stream.couplings is not None:
-            colouring = torch.linalg.inv(torch.eye(spreads.shape[-1]) - stream.couplings.double().tril(-1))
+            colouring = torch.linalg.inv(torch.eye(spreads.shape[-1]).to(spreads) - stream.couplings.double().tril(-1))
             spreads = (colouring.square() @ spreads[..., None])[..., 0]
         centres = (weights * stream.means).sum(-2, keepdim=True)
         means, variances = (
@@ -47,5 +47,5 @@ def closest_models(
         )
         expected = gaussian_log_densities(means, means, variances) - variances @ (0.5 / variances).T
         likelihoods += exponents[index] * expected
-    among = torch.arange(len(likelihoods)) if among is None else among
+    among = (torch.arange(len(likelihoods)) if among is None else among).to(likelihoods.device)
     return among[likelihoods.fill_diagonal_(-torch.inf)[:, among].topk(min(size, len(among) - 1)).indices]

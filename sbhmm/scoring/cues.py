@@ -11,6 +11,7 @@ from torch.nn.functional import adaptive_avg_pool1d
 
 from sbhmm.features.trajectories import above_noise
 from sbhmm.models import SpeakerModel
+from sbhmm.placement import batch_scale, sent
 from sbhmm.ragged import similar_lengths
 from sbhmm.scoring.borrowing import borrowed_model
 from sbhmm.scoring.cohort import cohort_mean
@@ -53,17 +54,19 @@ class Witness:
     ) -> dict[str, Float[Tensor, "utterances claims"]]:
         """The margin over the cohort, and what moves a stranger's. Calibration can have only some rivals `present`."""
         scoring, selves = self.scorer.scoring, self.scorer.selves
-        present = torch.ones_like(hearing.cohort, dtype=torch.bool) if present is None else present
-        rivals = present.sum(1, keepdim=True) - (present[:, selves] & (selves >= 0)).long()
-        cohort = hearing.cohort.where(present, -torch.inf)
-        size = min(scoring.cohort, int(present.sum(1).min()) - 1)
-        leaders = cohort_mean(cohort, cohort, size, selves)
         energies = hearing.speech.log_energies
         snr = energies.reduce("mean", above_noise(energies, hearing.noise))
+        # These are the batch's results. The host needs them, to choose whose phrases to check.
+        own, cohort, seed, snr = (each.cpu() for each in (hearing.own, hearing.cohort, hearing.seed, snr))
+        present = torch.ones_like(cohort, dtype=torch.bool) if present is None else present
+        rivals = present.sum(1, keepdim=True) - (present[:, selves] & (selves >= 0)).long()
+        cohort = cohort.where(present, -torch.inf)
+        size = min(scoring.cohort, int(present.sum(1).min()) - 1)
+        leaders = cohort_mean(cohort, cohort, size, selves)
         clarities = adaptive_avg_pool1d(snr, len(CLARITIES)).clamp(min=0.1).log()
         cues = {
             "bias": torch.ones(()),
-            "margin": hearing.own - leaders.lerp(hearing.seed, scoring.seed_share),
+            "margin": own - leaders.lerp(seed, scoring.seed_share),
             "few rivals": rivals.rsqrt(),
             "few frames enrolled": self._rawness,
             "in the cohort": selves >= 0,
@@ -80,14 +83,16 @@ class Witness:
             rows, columns = wanted.nonzero().T
             yield (rows, columns), {}
             return
-        speech = hearing.speech
+        speech, device = hearing.speech, self.model.device
         for columns, check in self._checks:
             all_rows, all_claims = wanted[:, columns].nonzero().T
             costs = (speech.lengths[all_rows] + _GAUSSIAN_FRAMES).tolist()
-            for batch in similar_lengths(costs, _BATCH_CELLS // len(check.loop.units)):
+            for batch in similar_lengths(costs, _BATCH_CELLS * batch_scale(device) // len(check.loop.units)):
                 rows, claims = all_rows[batch], all_claims[batch]
-                noise, left_out = (None if each is None else each[rows] for each in (hearing.noise, unknown))
-                yield (rows, columns[claims]), check(speech.select(rows), claims, noise, left_out)
+                noise = None if hearing.noise is None else hearing.noise[sent(rows, device)]
+                left_out = None if unknown is None else sent(unknown[rows], device)
+                cues = check(speech.select(rows), sent(claims, device), noise, left_out)
+                yield (rows, columns[claims]), dict(zip(cues, torch.stack(list(cues.values())).cpu(), strict=True))
 
     @cached_property
     @torch.no_grad()

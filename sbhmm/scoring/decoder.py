@@ -64,11 +64,9 @@ class Decoder:
 
     def by_stream(self, features: Ragged, weights: Weights, path_weights: Weights | None) -> list[TrialScores]:
         """Each stream decoded on its own, with an exponent of 1."""
-        streams = [
-            Ragged(features.values[:, dims], features.lengths) for dims in stream_dims(self.mixtures.stream_sizes)
-        ]
+        streams = [features.holding(features.values[:, dims]) for dims in stream_dims(self.mixtures.stream_sizes)]
         return [
-            self._alone[index].merged(stream, None, weights[:, [index]], _stream(path_weights, index))
+            self._alone[index].merged(stream, None, weights[:, index : index + 1], _stream(path_weights, index))
             for index, stream in enumerate(streams)
         ]
 
@@ -78,7 +76,7 @@ class Decoder:
 
         def summed(scores: tuple[Tensor, ...]) -> Tensor:
             # A muted stream must not turn an utterance's -inf into NaN.
-            return (torch.stack(scores, -1) * self.exponents)[..., self.exponents > 0].sum(-1)
+            return (torch.stack(scores, -1) * self.exponents).where(self.exponents > 0, 0).sum(-1)
 
         return TrialScores(summed(best), None if path_weights is None else summed(along_paths))
 

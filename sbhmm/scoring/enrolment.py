@@ -12,15 +12,16 @@ from sbhmm.errors import require
 from sbhmm.estimation import (
     Alignment,
     CollectiveAdaptation,
-    CollectiveReestimation,
     Examples,
     Takes,
     batch_takes,
     example_features,
+    run_passes,
     schedule,
     speaker_estimator,
 )
 from sbhmm.features import Speech
+from sbhmm.features.stored import StoredSpeech
 from sbhmm.models import Bank, SpeakerModel, Voice
 from sbhmm.models.roster import with_speakers
 from sbhmm.scoring.borrowing import can_lend, lend, shared_units
@@ -39,7 +40,9 @@ class Applicant(NamedTuple):
 
 
 @torch.no_grad()
-def enrol(model: SpeakerModel, speech: Speech, texts: Sequence[str], applicants: Sequence[Applicant]) -> SpeakerModel:
+def enrol(
+    model: SpeakerModel, speech: Speech | StoredSpeech, texts: Sequence[str], applicants: Sequence[Applicant]
+) -> SpeakerModel:
     """A model that also has the applicants, after those enrolled already. Words in a voice's `heard` are kept."""
     description = model.description
     units, examples = _examples(model, speech, texts, applicants)
@@ -58,7 +61,7 @@ def enrol(model: SpeakerModel, speech: Speech, texts: Sequence[str], applicants:
         unknown = ", ".join(repr(units[unit]) for unit in bank.row_units()[~seeded].unique().tolist())
         require(seeded.all(), f"the model has no word {unknown}, and no cohort's words to judge a new one by")
     passes = schedule(description.training.kmeans, description.training.baum_welch)
-    _fit(speaker_estimator(bank, description, pool_variances=False), batches, passes)
+    run_passes(speaker_estimator(bank, description, pool_variances=False), batches, passes)
 
     heard, voices = examples.heard(units), []
     fresh = bank.enrolled.clone()
@@ -69,12 +72,12 @@ def enrol(model: SpeakerModel, speech: Speech, texts: Sequence[str], applicants:
 
 
 def _examples(
-    model: SpeakerModel, speech: Speech, texts: Sequence[str], applicants: Sequence[Applicant]
+    model: SpeakerModel, speech: Speech | StoredSpeech, texts: Sequence[str], applicants: Sequence[Applicant]
 ) -> tuple[list[str], Examples]:
     """The model's units and then any new words, and the takes in those units."""
     description = model.description
     speakers, takes = torch.tensor([(number, take) for number, each in enumerate(applicants) for take in each.takes]).T
-    features = example_features(speech.select(takes), description.features.deltas, model.compensation is not None)
+    features = example_features(speech, description.features.deltas, model.compensation is not None, takes)
     verifying = description.task == "verify"
     transcripts = [texts[take].split() if verifying else description.units for take in takes.tolist()]
     state_counts = dict(zip(description.units, model.bank.state_counts.tolist(), strict=True))
@@ -93,7 +96,7 @@ def _start_from_seeds(model: SpeakerModel, bank: Bank) -> Bool[Tensor, " rows"]:
     if model.description.training.relevance:
         speakers, units, _ = model.bank.row_places()
         theirs = torch.isin(speakers, model.cohort) & (units < len(seeds.state_counts))
-        variances, places = model.bank.log_variances[theirs].exp(), model.bank.seed_rows()[theirs]
+        variances, places = model.bank.log_variances[theirs].exp(), model.bank.seed_rows()[theirs].to(model.device)
         within = seeds.log_variances.exp().scatter_reduce(
             0, places[:, None, None].expand_as(variances), variances, "mean", include_self=False
         )
@@ -101,7 +104,7 @@ def _start_from_seeds(model: SpeakerModel, bank: Bank) -> Bool[Tensor, " rows"]:
     return seeded
 
 
-def _start_from_loans(model: SpeakerModel, bank: Bank, batches: list[Takes], novel: Bool[Tensor, " rows"]) -> None:
+def _start_from_loans(model: SpeakerModel, bank: Bank, batches: Sequence[Takes], novel: Bool[Tensor, " rows"]) -> None:
     """Fit the `novel` states to the takes alone, and then put in their place the seeds that they would have had."""
     speakers, known = bank.row_places()[0], bank.only(bank.enrolled)
     bank.log_variances.data[novel] = model.bank.log_variances[
@@ -111,7 +114,7 @@ def _start_from_loans(model: SpeakerModel, bank: Bank, batches: list[Takes], nov
     exponents = [stream.training_exponent for stream in model.description.features.streams]
     pilot = CollectiveAdaptation(bank, exponents, 0, _FREE, _FIXED, pool_variances=False)
     for alignment in _PILOT_PASSES:
-        _fit(pilot, batches, [alignment])
+        run_passes(pilot, batches, [alignment])
         # The words that have seeds hold the new ones in their places.
         bank.copy_rows(~novel, known, ~novel)
     for speaker in speakers[novel].unique():
@@ -119,10 +122,3 @@ def _start_from_loans(model: SpeakerModel, bank: Bank, batches: list[Takes], nov
         loan = lend(model, bank.all_means(rows)[:, 0])
         variances = loan.variances.mean(0) if len(loan.members) else loan.seed_variances
         bank.set_gaussians(rows, loan.seed_means[:, None], variances[:, None])
-
-
-def _fit(estimator: CollectiveReestimation, batches: list[Takes], passes: Sequence[Alignment]) -> None:
-    for alignment in passes:
-        for batch in batches:
-            estimator(batch, alignment)
-        estimator.step()

@@ -91,7 +91,8 @@ class Judge:
         verdicts = Verdicts(scores, scores.clone(), torch.full(shape, REASONS.index("too little usable speech")))
         kinds = list(calibration.doubts)
         reasons = torch.tensor([REASONS.index(_BLAME.get(kind, "wrong phrase")) for kind in kinds])
-        for places, hearing in witness.scorer.hearings(speech):
+        for places in witness.scorer.batches(speech):
+            hearing = witness.scorer.hear(speech.select(places))
             cues = witness.voice_cues(hearing)
             voice = weigh(calibration.voice, cues)
             close = voice >= calibration.threshold(CHECKED_FALSE_ACCEPT)
@@ -104,7 +105,7 @@ class Judge:
                 odds += torch.tensor([calibration.log_priors[kind] for kind in kinds])
                 odds[:, kinds.index(STRANGER)] = -voice[cells]
                 strict[cells] = -odds.logsumexp(1)
-            blamed[~stands_out(hearing.speech.log_energies)] = REASONS.index("too little usable speech")
+            blamed[~stands_out(hearing.speech.log_energies).cpu()] = REASONS.index("too little usable speech")
             for whole, part in zip(verdicts, (strict.where(close, voice), strict, blamed), strict=True):
                 whole[places] = part
         return verdicts

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import above_noise, quiet_levels
-from sbhmm.functional import Mixtures, component_log_densities, stream_log_likelihoods, viterbi
+from sbhmm.functional import Mixtures, component_log_densities, exact_matmul, stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
+from sbhmm.placement import constant, may_have_any, sent
 from sbhmm.ragged import Ragged
 
 # A filter that never comes within this of the utterance's loudest has been cut off. In nats of energy: 69 dB.
@@ -55,11 +56,11 @@ class Listener:
         peaks = energies.reduce("amax", energies.values.detach())
         loudest = peaks.amax(1, keepdim=True)
         missing = _cut_off(peaks < loudest - _MISSING_DEPTH)
-        if not missing.any():
+        if not may_have_any(missing):
             return speech, None
         noise = (loudest + _DEAFENING).where(missing, loudest - _INAUDIBLE)
-        drowned = noise[energies.owners].where(missing[energies.owners], energies.values)
-        return self.model.front_end.from_energies(Ragged(drowned, energies.lengths)), noise
+        drowned = energies.spread(noise).where(energies.spread(missing), energies.values)
+        return self.model.front_end.from_energies(energies.holding(drowned)), noise
 
     @torch.no_grad()
     def _noise(self, speech: Speech, compensation: NoiseCompensation) -> Float[Tensor, "utterances filters"]:
@@ -89,21 +90,21 @@ class Listener:
         """Cues to each frame's worth in each stream, scaled to about ±1."""
         energies, settings = speech.log_energies, self.model.description.features
         noise = quiet_levels(energies) if heard.noise is None else heard.noise
-        averaging, levels = settings.band_averages().to(noise), energies.values.clamp(max=0)
-        fit = heard.best_fit / torch.tensor(settings.stream_sizes)
-        snr = above_noise(energies, noise) @ averaging
+        averaging, levels = sent(settings.band_averages(), noise.device).to(noise), energies.values.clamp(max=0)
+        fit = heard.best_fit / constant(settings.stream_sizes, noise)
+        snr = exact_matmul(above_noise(energies, noise), averaging)
         cues = (
             snr / 2 - 1.5,
             energies.reduce("mean", snr)[energies.owners] / 2 - 1.5,
-            levels @ averaging / 3 + 3,
-            noise[energies.owners].clamp(max=0) @ averaging / 3 + 3.5,
+            exact_matmul(levels, averaging) / 3 + 3,
+            energies.spread(exact_matmul(noise.clamp(max=0), averaging)) / 3 + 3.5,
             (levels.logsumexp(1, keepdim=True) / 3 + 1).expand_as(snr),
             3 * (fit - energies.reduce("mean", fit)[energies.owners]),
         )
-        return Ragged(torch.stack(cues, -1).clamp(-4, 4), energies.lengths)
+        return energies.holding(torch.stack(cues, -1).clamp(-4, 4))
 
 
 def _cut_off(silent: Bool[Tensor, "utterances filters"]) -> Bool[Tensor, "utterances filters"]:
     """The run of silent filters at the top, if it is longer than a slope, and the slope below it."""
     run = silent.flip(1).cumprod(1).sum(1, keepdim=True)
-    return (torch.arange(silent.shape[1], 0, -1) <= run + _SLOPE_FILTERS) & (run > _SLOPE_FILTERS)
+    return (torch.arange(silent.shape[1], 0, -1, device=run.device) <= run + _SLOPE_FILTERS) & (run > _SLOPE_FILTERS)

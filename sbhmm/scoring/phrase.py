@@ -9,8 +9,9 @@ from torch.nn.functional import one_hot
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import in_pause
-from sbhmm.functional import stream_log_likelihoods, viterbi
+from sbhmm.functional import exact_matmul, stream_log_likelihoods, viterbi
 from sbhmm.models import Graph, SpeakerModel
+from sbhmm.placement import constant, sent
 from sbhmm.ragged import Ragged
 
 # Other words are tried until they have this many states: the speaker's own first, and then the commonest.
@@ -46,19 +47,25 @@ class PhraseCheck:
     ) -> None:
         bank, seeds, description = model.bank, model.seeds, model.description
         self.compensation = model.compensation if description.scoring.compensation else None
-        self.exponents = torch.tensor([stream.exponent for stream in description.features.streams])
-        self.loop = loop = Graph.loop(units, bank.state_counts.tolist())
+        self.exponents = constant([stream.exponent for stream in description.features.streams], bank.means)
+        self.sizes, device = constant(bank.stream_sizes, bank.means), model.device
+        self.shares = self.exponents.repeat_interleave(self.sizes.long(), output_size=sum(bank.stream_sizes))
+        loop = Graph.loop(units, bank.state_counts.tolist())
         # Every state is as likely to be left as not, so that the paths differ only in how their frames fit.
-        topologies = (each.topology(torch.zeros(1, len(each.units), 1)) for each in (graph, loop))
+        topologies = (each.topology(bank.means.new_zeros(1, len(each.units), 1)) for each in (graph, loop))
         self.topologies = [[part[0, 0] for part in topology] for topology in topologies]
         same = (graph.units[:, None] == loop.units) & (graph.positions[:, None] == loop.positions)
-        self.nodes, self.words = same.int().argmax(1), one_hot((graph.positions == 0).cumsum(0) - 1).float()
+        self.loop, self.nodes = loop.to(device), sent(same.int().argmax(1), device)
+        self.words = sent(one_hot((graph.positions == 0).cumsum(0) - 1), device).to(bank.means)
         # A word's first and last states take in the pauses round it, whether or not its enrolment had any.
-        self.word_edges = loop.starts | loop.ends
+        self.word_edges = self.loop.starts | self.loop.ends
 
         own = bank.enrolled[speakers][:, loop.units]
         self.states = bank.blank(torch.ones(len(own), len(units), dtype=torch.bool), bank.state_counts[list(units)])
-        self.rows, self.own_shares = torch.arange(own.numel()).view_as(own), own.float().mean(1)
+        self.rows, self.own_shares = (
+            torch.arange(own.numel(), device=device).view(own.shape),
+            sent(own.float().mean(1), device),
+        )
         self.states.copy_rows(self.rows[own], bank, (bank.first_rows[speakers][:, loop.units] + loop.positions)[own])
         lacking, nodes = (~own).nonzero().T
         rows = seeds.first_rows[0, loop.units[nodes]] + loop.positions[nodes]
@@ -68,7 +75,7 @@ class PhraseCheck:
 
         words = [description.units[unit] for unit in graph.units[graph.positions == 0].tolist()]
         heard = ([description.voices[speaker].heard[word] for word in words] for speaker in speakers.tolist())
-        self.usual_frames = torch.tensor([sum(word.frames / word.takes for word in each) for each in heard])
+        self.usual_frames = constant([sum(word.frames / word.takes for word in each) for each in heard], bank.means)
 
     @torch.no_grad()
     def __call__(
@@ -90,12 +97,12 @@ class PhraseCheck:
         cells = frames.owners * len(self.nodes) + claimed
         spoken = ~(pauses & self.word_edges[self.nodes[claimed]])
         durations, heard, fit, lead, likeness = (
-            torch.zeros(len(frames) * len(self.nodes)).index_add_(0, cells, each).view(len(frames), -1)
+            fits.new_zeros(len(frames) * len(self.nodes)).index_add_(0, cells, each).view(len(frames), -1)
             for each in (torch.ones_like(on_path), spoken.float(), on_path, on_path - off_path, spoken * likeness)
         )
 
         def worst_word(totals: Tensor, counts: Tensor) -> Tensor:
-            return ((totals @ self.words) / (counts @ self.words).clamp(min=1)).amin(1)
+            return (exact_matmul(totals, self.words) / exact_matmul(counts, self.words).clamp(min=1)).amin(1)
 
         each_state, lead = torch.ones_like(durations), worst_word(lead, heard).clamp(max=0)
         return {
@@ -106,7 +113,7 @@ class PhraseCheck:
             "lead over other words": lead,
             "lead over own words": lead * self.own_shares[claims],
             "own words": self.own_shares[claims],
-            "brevity": (frames.lengths / self.usual_frames[claims]).log().clamp(max=0),
+            "brevity": (frames.counts / self.usual_frames[claims]).log().clamp(max=0),
         }
 
     def _fits(
@@ -120,10 +127,9 @@ class PhraseCheck:
         fits = stream_log_likelihoods(frames.pad(), mixtures)
         if unknown is not None:
             fits.masked_fill_((unknown[:, None] == self.loop.units)[:, None, None], -torch.inf)
-        floors = fits.amax(-1, keepdim=True) - _FLOOR * torch.tensor(mixtures.stream_sizes)[:, None, None]
+        floors = fits.amax(-1, keepdim=True) - _FLOOR * self.sizes[:, None, None]
         fits = (fits.maximum(floors) * self.exponents[:, None, None]).sum(1)
         best, nodes = fits.max(-1)
-        shares = self.exponents.repeat_interleave(torch.tensor(mixtures.stream_sizes))
-        peaks = -0.5 * (math.tau * mixtures.variances).log().mean(2) @ shares
-        likeness = (best - peaks.gather(1, nodes))[frames.owners, frames.times] / shares.sum()
+        peaks = -0.5 * exact_matmul((math.tau * mixtures.variances).log().mean(2), self.shares)
+        likeness = (best - peaks.gather(1, nodes))[frames.owners, frames.times] / self.shares.sum()
         return fits - best[..., None], likeness.clamp(min=_LEAST_LIKENESS)

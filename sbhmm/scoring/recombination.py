@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sbhmm.features import Speech
 from sbhmm.models import Graph, Scoring, SpeakerModel
+from sbhmm.placement import constant, sent
 from sbhmm.scoring.alignment import Segmentation, align, align_phones
 from sbhmm.scoring.weighting import a_priori_weights, snr_weights
 
@@ -39,7 +40,7 @@ class Recombination:
             return self.snr_weights
         description, linear = self.model.description, self.scoring.weighting == "linear"
         by_word = a_priori_weights(torch.tensor(description.band_errors), description.features.streams, linear)
-        return (self._system_sizes * by_word)[self._words.units]
+        return (self._system_sizes * sent(by_word, self.model.device))[self._words.units]
 
     def log_h(self) -> Float[Tensor, "frames streams"]:
         return (self.weights() / self._system_sizes).log()
@@ -56,4 +57,4 @@ class Recombination:
 
     @property
     def _system_sizes(self) -> Tensor:
-        return torch.tensor([stream.system for stream in self.model.description.features.streams])
+        return constant([stream.system for stream in self.model.description.features.streams], self.model.bank.means)

@@ -15,6 +15,7 @@ from sbhmm.features import Speech
 from sbhmm.features.trajectories import in_pause
 from sbhmm.functional import TrialScores
 from sbhmm.models import Scoring, SpeakerModel
+from sbhmm.placement import batch_scale, constant, may_have_any, sent
 from sbhmm.ragged import similar_lengths
 from sbhmm.scoring.cohort import closest_models, cohort_mean
 from sbhmm.scoring.decoder import Decoder
@@ -69,7 +70,7 @@ class Scorer:
     They come from `claims` and `cohort` if given, and else from the enrolled and the model's cohort. A model for
     identification ignores the phrase. No score depends on another utterance. The scorer keeps the parameters as they
     were when it was made. A `differentiable` one is slower, and its scores carry gradients to those parameters and to
-    the speech: make a new one for each step.
+    the speech: make a new one for each step. Scores are on the model's device.
     """
 
     def __init__(
@@ -98,16 +99,17 @@ class Scorer:
         places = {voices[member].name: place for place, member in enumerate(self.cohort.tolist())}
         self.selves = torch.tensor([places.get(voices[claim].name, -1) for claim in self.speakers.tolist()])
         self._scored, columns = torch.cat([self.speakers, self.cohort]).unique(return_inverse=True)
-        self._claims, self._members = columns.split([len(self.speakers), len(self.cohort)])
+        self._claims, self._members = sent(columns, model.device).split([len(self.speakers), len(self.cohort)])
+        self._selves = sent(self.selves, model.device)
         self._differentiable = differentiable
         with torch.set_grad_enabled(differentiable):
             self._gather_models()
 
     def _gather_models(self) -> None:
-        model, scoring = self.model, self.scoring
-        exponents = torch.tensor(scoring.band_weights or [each.exponent for each in model.description.features.streams])
+        model, scoring, streams = self.model, self.scoring, self.model.description.features.streams
+        exponents = constant(scoring.band_weights or [each.exponent for each in streams], model.bank.means)
         exponents = exponents / exponents.sum() if scoring.band_weights else exponents
-        self._equal = torch.ones(1, len(exponents))
+        self._equal, self._sizes = exponents.new_ones(1, len(streams)), constant(model.bank.stream_sizes, exponents)
         rows, seed_rows = model.bank.rows(self._scored, self.graph), model.seeds.rows(torch.tensor([0]), self.graph)
         mixtures, stay_logits = model.bank.mixtures(rows), model.bank.stay_logits[rows]
         if scoring.competitors == "target":
@@ -136,32 +138,35 @@ class Scorer:
         """As if each stream were the whole model: decoded and normalised on its own, and not weighted."""
         return self._for_each_batch(self._apart, speech, len(self._equal.T))
 
-    def hearings(self, speech: Speech) -> Iterator[tuple[Int[Tensor, " places"], Hearing]]:
-        """All that scoring finds, for batches of the utterances that have enough frames."""
-        for places in self._batches(speech):
-            yield places, self._hear(self._recombined, speech.select(places))
+    def hear(self, speech: Speech) -> Hearing:
+        """All that scoring finds in one of the `batches`."""
+        return self._hear(self._recombined, speech)
 
-    def _batches(self, speech: Speech) -> Iterator[Int[Tensor, " places"]]:
-        places = (speech.lengths >= self.frames_needed).nonzero()[:, 0]
+    def batches(self, speech: Speech, scale: int | None = None) -> Iterator[Int[Tensor, " places"]]:
+        """The utterances that have enough frames, in batches that suit the device, or `scale` times a CPU's."""
+        places, means = (speech.lengths >= self.frames_needed).nonzero()[:, 0], self._decoder.mixtures.means
         # Each utterance costs its Gaussians, as if they were so many more frames.
-        budget = max(_BATCH_CELLS // self._decoder.mixtures.means.shape[1:3].numel(), 1)
-        least = budget * self._decoder.mixtures.means.numel() // _BATCH_NUMBERS
-        return (places[batch] for batch in similar_lengths(speech.lengths[places].clamp(min=least).tolist(), budget))
+        budget = max(_BATCH_CELLS // means.shape[1:3].numel(), 1)
+        costs = speech.lengths[places].clamp(min=budget * means.numel() // _BATCH_NUMBERS).tolist()
+        return (places[batch] for batch in similar_lengths(costs, budget * (scale or batch_scale(means.device))))
 
     def _for_each_batch(self, decode: _Decode, speech: Speech, *shape: int) -> Tensor:
         if not self._listener and (speech.lengths.numpy() >= self.frames_needed).all():
             return self._hear(decode, speech).scores
-        scores = torch.full((*shape, len(speech.lengths), len(self.speakers)), -torch.inf, dtype=torch.float64)
-        for places in self._batches(speech):
-            scores[..., places, :] = self._hear(decode, speech.select(places)).scores
+        scores = self._equal.new_full(
+            (*shape, len(speech.lengths), len(self.speakers)), -torch.inf, dtype=torch.float64
+        )
+        for places in self.batches(speech):
+            scores[..., sent(places, scores.device), :] = self._hear(decode, speech.select(places)).scores
         return scores
 
     def _hear(self, decode: _Decode, speech: Speech) -> Hearing:
         with torch.set_grad_enabled(self._differentiable):
-            speech, noise, totals = self._totals(decode, speech)
-            per_frame = totals.own / speech.lengths[:, None]
+            speech, noise, totals = self._totals(decode, speech.to(self.model.device))
+            frames = speech.features.counts[:, None]
+            per_frame = totals.own / frames
             parts = (per_frame[..., columns] for columns in (self._claims, self._members, slice(-1, None)))
-            return Hearing(speech, noise, self._normalised(totals) / speech.lengths[:, None], *parts)
+            return Hearing(speech, noise, self._normalised(totals) / frames, *parts)
 
     def _totals(self, decode: _Decode, speech: Speech) -> tuple[Speech, Tensor | None, _Totals]:
         if not self._listener:
@@ -176,14 +181,14 @@ class Scorer:
             weights = weights * ~in_pause(speech.log_energies, noisy.noise)[:, None]
         found = decode(self._adapted(self._listener, noisy), speech, weights)
         for quiet in others:
-            if (handicaps := self._handicaps(speech, noisy, quiet)).isfinite().any():
+            if may_have_any((handicaps := self._handicaps(speech, noisy, quiet)).isfinite()):
                 found = found.or_better(decode(self._adapted(self._listener, quiet), speech, weights), handicaps)
         return speech, noisy.noise, found
 
     def _handicaps(self, speech: Speech, noisy: Hypothesis, quiet: Hypothesis) -> Float[Tensor, "utterances 1"]:
         """Infinite where the noise is beyond doubt."""
         exponents = self._decoder.exponents
-        coefficients = speech.lengths * (exponents * torch.tensor(self._decoder.mixtures.stream_sizes)).sum()
+        coefficients = speech.features.counts * (exponents * self._sizes).sum()
         gains = speech.features.reduce("sum", ((noisy.best_fit - quiet.best_fit) * exponents).sum(1)) / coefficients
         return (coefficients * (self.scoring.quiet_handicap or 0)).where(gains < _EVIDENT_NOISE, torch.inf)[:, None]
 
@@ -192,7 +197,7 @@ class Scorer:
         if listener.compensation and heard.noise is not None:
             means, variances = listener.compensation(self._spectra, mixtures.variances, heard.noise)
             mixtures = mixtures._replace(means=means, variances=variances)
-        floors = None if floor is None else heard.best_fit - floor * torch.tensor(mixtures.stream_sizes)
+        floors = None if floor is None else heard.best_fit - floor * self._sizes
         return replace(self._decoder, mixtures=mixtures, floors=floors, offsets=-heard.best_fit)
 
     def _recombined(self, decoder: Decoder, speech: Speech, weights: Tensor) -> _Totals:
@@ -231,7 +236,7 @@ class Scorer:
             cohort = totals.as_competitor[..., self._cohorts].mean(-1)
         else:
             cohort = cohort_mean(
-                totals.as_competitor[..., members], totals.ranking[..., members], scoring.cohort, self.selves
+                totals.as_competitor[..., members], totals.ranking[..., members], scoring.cohort, self._selves
             )
         return own - (cohort.lerp(seed, scoring.seed_share) if scoring.seed_share else cohort)
 

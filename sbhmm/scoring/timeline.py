@@ -114,8 +114,9 @@ def _phones(reading: Reading, words: Int[Tensor, " frames"]) -> Iterator[Interva
     features, labels = phone_set.features(reading.speech.log_energies).values, list(phone_set.units)
     for place, name in enumerate(names):
         graph = phone_set.graph(name)
-        frames = Ragged.from_sequences([(words == place).nonzero()[:, 0]]).stretched(int(graph.fewest_frames))
-        found = align(bank, Ragged(features[frames.values], frames.lengths), [graph])
+        own = Ragged.from_sequences([(words == place).nonzero()[:, 0]])
+        frames = own.take(own.stretched_steps(int(graph.fewest_frames)))
+        found = align(bank, frames.holding(features[frames.values]), [graph])
         spans = shared_out(reading.spans, frames.values)
         segments = found.ends.cumsum(0) - found.ends.long()
         phones = _runs(segments, [labels[unit] for unit in found.units[found.ends].tolist()], spans)

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from sbhmm.features import FeatureSettings, Stream
 from sbhmm.features.noise_floor import NoiseEstimator, noise_floor
+from sbhmm.functional import exact_matmul
+from sbhmm.placement import constant, sent
 from sbhmm.ragged import Ragged
 
 # Noise this far below an utterance's mean magnitude counts as none, and leaves the weights equal.
@@ -21,7 +23,7 @@ def _same_system(streams: Sequence[Stream]) -> Float[Tensor, "streams streams"]:
 
 
 def _shares(values: Float[Tensor, "rows streams"], streams: Sequence[Stream]) -> Float[Tensor, "rows streams"]:
-    return values / (values @ _same_system(streams).to(values))
+    return values / exact_matmul(values, sent(_same_system(streams), values.device).to(values))
 
 
 def a_priori_weights(
@@ -39,14 +41,14 @@ def snr_weights(
     log_energies: Ragged, settings: FeatureSettings, estimator: NoiseEstimator, gamma: float
 ) -> Float[Tensor, "frames streams"]:
     """Eq. 13 to 15, with the filterbank's outputs as the spectrum."""
-    corners, streams = torch.tensor(settings.corners_hz), settings.streams
+    corners, streams = constant(settings.corners_hz, log_energies.values), settings.streams
     # A wide filter gathers more of a flat spectrum than a narrow one.
-    magnitudes = Ragged((log_energies.values.exp() / (corners[2:] - corners[:-2])).sqrt(), log_energies.lengths)
+    magnitudes = log_energies.holding((log_energies.values.exp() / (corners[2:] - corners[:-2])).sqrt())
     noise, owners = noise_floor(magnitudes, estimator), magnitudes.owners
     smoothed = (magnitudes.neighbours(-1) + magnitudes.values + magnitudes.neighbours(1)) / 3
     snr = smoothed / noise.mean.clamp(min=1e-20)[owners]
 
-    phi = (noise.peak[owners] / (1 + gamma * snr)) @ settings.band_averages().to(snr)
+    phi = exact_matmul(noise.peak[owners] / (1 + gamma * snr), sent(settings.band_averages(), snr.device).to(snr))
     phi += _NEGLIGIBLE_NOISE * magnitudes.reduce("mean").mean(1, keepdim=True)[owners]
-    bands = torch.tensor([stream.system for stream in streams])
+    bands = constant([stream.system for stream in streams], phi)
     return ((1 - _shares(phi, streams)) / (bands - 1)).where(bands > 1, 1)

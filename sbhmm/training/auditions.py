@@ -62,9 +62,10 @@ class Auditions:
         self.texts = [take.text if self.verifying else "" for take in data.takes]
         self.speakers = data.spoken_by()
         self.tested = (data.phrase_folds(3) if self.verifying else data.folds(3, by_text=False)) == 1
+        self.turns = cycle(rank == monitor.team.rank for rank in range(monitor.team.size))
 
     def __iter__(self) -> Iterator[tuple[bool, Trials]]:
-        """With each, whether its cohort was on loan."""
+        """This process's share. With each, whether its cohort was on loan."""
         cohort, count = self.rng.permutation(self.model.cohort.numpy()), self.recipe.training.folds
         for fold in range(min(count, len(cohort))):
             yield from self._fold(torch.from_numpy(cohort[fold::count]), self.monitor.within(f"audition {fold + 1}"))
@@ -95,7 +96,7 @@ class Auditions:
         for phrase in phrases:
             others = [take for text, takes in tests.items() if text != phrase for take in takes]
             heard = self._heard(model, tests[phrase], others, phrase, _UTTERANCES // folds // len(phrases))
-            yield from ((False, each) for each in _trials(Witness.shared(joined, phrase, claims), heard, self.rng))
+            yield from ((False, each) for each in self._trials(Witness.shared(joined, phrase, claims), heard))
             if self.verifying and few[phrase] and can_lend(lacking := without_words(model, phrase.split())):
                 # Half are strangers, whose own takes are among those heard.
                 own, rest = (
@@ -111,7 +112,7 @@ class Auditions:
         renumbered = torch.tensor([*(numbers.get(unit, -1) for unit in self.model.description.units), -1])
         heard = replace(heard, unknown=renumbered[heard.unknown])
         for number in range(len(applicants)):
-            yield from _trials(Witness.borrowing(joined, phrase, first + number), heard, self.rng)
+            yield from self._trials(Witness.borrowing(joined, phrase, first + number), heard)
 
     def _with_few_takes(self, spare: dict[str, list[int]], phrase: str) -> Iterator[Applicant]:
         """Newcomers who enrol this phrase alone."""
@@ -154,26 +155,30 @@ class Auditions:
             return random_noise(clip, take.id, self.rng, (_DROWNED_DB, _DROWNED_DB), ("white", "pink", "fwn1", "burst"))
         return clip if self.rng.random() < _CLEAN_SHARE else random_noise(clip, take.id, self.rng)
 
-
-def _trials(witness: Witness, heard: _Heard, rng: np.random.Generator) -> Iterator[Trials]:
-    voices = witness.model.description.voices
-    claimed = np.array([voices[claim].name for claim in witness.claims.tolist()])
-    # The wrong thing is only of use from the right speaker.
-    chosen = torch.from_numpy((heard.kinds == TARGET) | np.isin(heard.names, claimed)).nonzero()[:, 0]
-    for places, hearing in witness.scorer.hearings(heard.speech.select(chosen)):
-        rows = chosen[places].numpy()
-        same = heard.names[rows, None] == claimed
-        kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
-        cues = witness.voice_cues(hearing, _some_rivals(len(rows), len(witness.scorer.cohort), rng))
-        strangers = torch.from_numpy(kinds == STRANGER)
-        yield Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})
-        # Strangers are checked only against the claims that the right speakers are.
-        checked = same | ((kinds == STRANGER) & same.any(0) & (rng.random(same.shape) < 0.1))
-        for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), heard.unknown[rows]):
-            own = kinds[cells[0].numpy(), cells[1]]
-            all_cues = {name: cue[cells] for name, cue in cues.items()} | more
-            for kind in set(own.tolist()):
-                yield Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()})
+    def _trials(self, witness: Witness, heard: _Heard) -> Iterator[Trials]:
+        voices, scorer = witness.model.description.voices, witness.scorer
+        claimed = np.array([voices[claim].name for claim in witness.claims.tolist()])
+        # The wrong thing is only of use from the right speaker.
+        chosen = torch.from_numpy((heard.kinds == TARGET) | np.isin(heard.names, claimed)).nonzero()[:, 0]
+        speech = heard.speech.select(chosen)
+        # Every process draws for every batch, at one size, so that the draws are the same on any hardware.
+        for places in scorer.batches(speech, scale=1):
+            rows = chosen[places].numpy()
+            same = heard.names[rows, None] == claimed
+            present, sampled = _some_rivals(len(rows), len(scorer.cohort), self.rng), self.rng.random(same.shape) < 0.1
+            if not next(self.turns):
+                continue
+            kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
+            hearing = scorer.hear(speech.select(places))
+            cues, strangers = witness.voice_cues(hearing, present), torch.from_numpy(kinds == STRANGER)
+            yield Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})
+            # Strangers are checked only against the claims that the right speakers are.
+            checked = same | ((kinds == STRANGER) & same.any(0) & sampled)
+            for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), heard.unknown[rows]):
+                own = kinds[cells[0].numpy(), cells[1]]
+                all_cues = {name: cue[cells] for name, cue in cues.items()} | more
+                for kind in set(own.tolist()):
+                    yield Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()})
 
 
 def _some_rivals(utterances: int, members: int, rng: np.random.Generator) -> Bool[Tensor, "utterances members"]:

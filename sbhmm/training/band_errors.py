@@ -35,7 +35,7 @@ def band_errors(
             if len(model.bank.speakers_with(model.graph(text), model.cohort)) < 2:
                 continue
             scorer = Scorer(model, text, scoring, claims=model.cohort)
-            scores = scorer.by_stream(data.speech.select(indices))
+            scores = data.stream_scores(scorer, indices, monitor.team)
             usable = scores.isfinite().all(0)
             is_target = examples.speakers[indices, None] == scorer.speakers
             for word in (*set(examples.transcripts[indices[0]]), -1):

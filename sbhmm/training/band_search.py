@@ -50,10 +50,9 @@ def search_bands(
     """Every split of `every_span` features into at most `bands.search` bands, best first."""
     held_out = data.folds(recipe.training.folds, by_text=False) == 0
     require(held_out.any() and len(data.speakers) > 1, "bands=search needs two speakers, and takes to hold out")
-    frames_kept = ~held_out[data.speech.features.owners]
     recipe = replace(recipe, scoring=replace(recipe.scoring, band_weights=None))
-    model = train_identifier(data.select((~held_out).nonzero()[:, 0]), classes.select(frames_kept), recipe, monitor)
-    scores = Scorer(model, claims=model.cohort).by_stream(data.speech.select(held_out.nonzero()[:, 0]))
+    model = train_identifier(data.select((~held_out).nonzero()[:, 0]), classes.select(~held_out), recipe, monitor)
+    scores = data.stream_scores(Scorer(model, claims=model.cohort), held_out.nonzero()[:, 0], monitor.team)
     usable = scores.isfinite().all(0).all(1)
     scores, speakers = scores[:, usable], data.spoken_by()[held_out][usable]
 

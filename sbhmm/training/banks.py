@@ -15,13 +15,13 @@ from sbhmm.estimation import (
     split_gaussians,
 )
 from sbhmm.models import Bank, Description, SpeakerModel
-from sbhmm.ragged import Ragged
+from sbhmm.shelf import Shelf
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
 
 
-def training_features(data: TrainingSet, recipe: Recipe) -> Ragged:
+def training_features(data: TrainingSet, recipe: Recipe) -> Shelf:
     return example_features(data.speech, data.settings.deltas, recipe.scoring.compensation)
 
 
@@ -33,20 +33,22 @@ def train_banks(description: Description, examples: Examples, recipe: Recipe, mo
         sizes,
         training.collective or training.collective_seeds,
         training.covariance == "full",
-        examples.features.values.shape[1] - sum(sizes),
+        examples.features.width - sum(sizes),
     )
-    single = Bank(everybody, examples.state_counts, 1, *layout)
-    flat_start(CollectiveReestimation(single, exponents, training.variance_floor), examples.features, graphs)
+    single = Bank(everybody, examples.state_counts, 1, *layout).to(monitor.team.device)
+    flat_start(
+        CollectiveReestimation(single, exponents, training.variance_floor), examples.features, graphs, monitor.team
+    )
     seeds = split_gaussians(single, training.mixtures, generator)
     estimator = CollectiveReestimation(seeds, exponents, training.variance_floor)
     passes = schedule(training.seed_kmeans, training.seed_baum_welch)
-    monitor.fit("seeds", estimator, passes, batch_takes(seeds, examples.features, graphs))
+    monitor.fit("seeds", estimator, passes, batch_takes(seeds, examples.features, graphs, team=monitor.team))
 
     seeds = seeds.seed(everybody, collective=training.collective)
     bank = seeds.seed(examples.enrolled(len(description.voices), description.task))
     examples = examples.select(examples.speakers >= 0)
     estimator = speaker_estimator(bank, description)
-    batches = batch_takes(bank, examples.features, examples.graphs(), examples.speakers)
+    batches = batch_takes(bank, examples.features, examples.graphs(), examples.speakers, monitor.team)
     monitor.fit("speakers", estimator, schedule(training.kmeans, training.baum_welch), batches)
 
     heard = examples.heard(description.units)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -32,7 +33,8 @@ def calibrate(model: SpeakerModel, data: TrainingSet, examples: Examples, recipe
     if len(model.cohort) < FEWEST_VOICES or not can_calibrate(model.description):
         return
     found = [defaultdict[str, list[Cues]](list) for _ in range(2)]
-    for novel, (kind, cues) in Auditions(model, data, examples, recipe, monitor):
+    own = list(Auditions(model, data, examples, recipe, monitor))
+    for novel, (kind, cues) in chain.from_iterable(monitor.team.pooled([own])):
         found[novel][kind].append(cues)
     if recipe.task == "verify" and OTHER_WORD not in found[0]:
         return  # With no other phrase to learn from, any word in the right voice would pass.

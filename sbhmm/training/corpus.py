@@ -1,13 +1,13 @@
 """Training audio, checked and turned into features."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_low
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from sbhmm.data import Utterance, read_clips
@@ -15,7 +15,11 @@ from sbhmm.errors import InputError, require, require_none
 from sbhmm.estimation.examples import frames_to_learn
 from sbhmm.features import FeatureSettings, FrontEnd, Speech, extract
 from sbhmm.features.extraction import read_in_chunks, shortfall
+from sbhmm.features.stored import StoredSpeech
 from sbhmm.models import Description, Voice
+from sbhmm.scoring import Scorer
+from sbhmm.shelf import chunks
+from sbhmm.team import Team
 from sbhmm.training.recipe import Recipe
 
 _MOST_COMPETITORS = 100
@@ -27,7 +31,7 @@ class TrainingSet:
     """`fingerprints` has that of each take's audio."""
 
     takes: Sequence[Utterance]
-    speech: Speech
+    speech: StoredSpeech
     settings: FeatureSettings
     fingerprints: Sequence[str]
 
@@ -81,7 +85,15 @@ class TrainingSet:
 
     def select(self, indices: Int[Tensor, " chosen"]) -> TrainingSet:
         takes, fingerprints = ([each[index] for index in indices.tolist()] for each in (self.takes, self.fingerprints))
-        return TrainingSet(takes, self.speech.select(indices), self.settings, fingerprints)
+        return TrainingSet(takes, self.speech.subset(indices), self.settings, fingerprints)
+
+    def stream_scores(
+        self, scorer: Scorer, indices: Sequence[int] | Tensor, team: Team
+    ) -> Float[Tensor, "streams takes speakers"]:
+        def score(chunk: Tensor) -> Tensor:
+            return scorer.by_stream(self.speech.select(chunk)).cpu()
+
+        return torch.cat(list(team.map(score, chunks(self.speech.lengths, indices))), 1)
 
 
 def training_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
@@ -99,14 +111,27 @@ def usual_rate(takes: Sequence[Utterance]) -> int:
         return median_low(clip.rate for clip in read_clips(takes))
 
 
-def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings) -> TrainingSet:
-    front_end, parts, fingerprints, problems = FrontEnd(settings), [], [], []
-    for places, clips in read_in_chunks(takes):
-        parts.append(extract(front_end, clips))
-        for place, clip, frames in zip(places, clips, parts[-1].lengths.tolist(), strict=True):
-            take = takes[place]
-            if problem := shortfall(clip, frames, frames_to_learn(take.text)):
-                problems.append(f"{take.source}: {problem}")
-            fingerprints.append(clip.fingerprint())
-    require_none(problems)
-    return TrainingSet(takes, Speech.join(parts), settings, fingerprints)
+def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings, team: Team = Team()) -> TrainingSet:
+    """Each of the `team` decodes a share of the takes, and keeps the features of all."""
+    own = team.share(range(len(takes)))
+    found: list[tuple[int, str, str | None]] = []
+
+    def analysed() -> Iterator[tuple[Speech, list[tuple[int, str, str | None]]]]:
+        front_end = FrontEnd(settings).to(team.device)
+        for places, clips in read_in_chunks([takes[index] for index in own]):
+            speech = extract(front_end, clips).to(torch.device("cpu"))
+            notes = [
+                (own[place], clip.fingerprint(), shortfall(clip, frames, frames_to_learn(takes[own[place]].text)))
+                for place, clip, frames in zip(places, clips, speech.lengths.tolist(), strict=True)
+            ]
+            yield speech, notes
+
+    def everyones() -> Iterator[Speech]:
+        for speech, notes in team.pooled(analysed()):
+            found.extend(notes)
+            yield speech
+
+    speech = StoredSpeech.of(everyones()).subset(torch.tensor([index for index, *_ in found]).argsort())
+    found.sort()
+    require_none([f"{takes[index].source}: {problem}" for index, _, problem in found if problem])
+    return TrainingSet(takes, speech, settings, [fingerprint for _, fingerprint, _ in found])

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 from torch import Tensor
 
 from sbhmm.estimation import Examples
 from sbhmm.models import SpeakerModel
-from sbhmm.scoring import Segmentation, align_phones
+from sbhmm.scoring import Segments, align_phones
+from sbhmm.shelf import chunks
 from sbhmm.training.banks import train_banks, training_features
 from sbhmm.training.calibration import calibrate
 from sbhmm.training.corpus import TrainingSet
@@ -21,13 +22,14 @@ NON_VOWEL = "non-vowel"
 
 
 class PhoneClasses(NamedTuple):
-    """The classes that a corpus has, and where they lie. It holds for any features of the same frames."""
+    """The classes that a corpus has, and where they lie in its takes. It holds for any features of the same frames."""
 
     names: tuple[str, ...]
-    segmentation: Segmentation
+    segments: Segments
 
-    def select(self, frames: Bool[Tensor, " frames"] | Int[Tensor, " chosen"]) -> PhoneClasses:
-        return PhoneClasses(self.names, Segmentation(*(part[frames] for part in self.segmentation)))
+    def select(self, takes: Bool[Tensor, " takes"]) -> PhoneClasses:
+        lengths, units, owners = (part[takes[self.segments.utterances]] for part in self.segments)
+        return PhoneClasses(self.names, Segments(lengths, units, takes.cumsum(0)[owners] - 1))
 
 
 def find_phone_classes(data: TrainingSet, recipe: Recipe, monitor: Monitor = Monitor()) -> PhoneClasses:
@@ -36,22 +38,30 @@ def find_phone_classes(data: TrainingSet, recipe: Recipe, monitor: Monitor = Mon
     With no vowel classes there is nothing to find: each take is one stretch of speech.
     """
     if not recipe.vowels:
-        frames = data.speech.features
-        return PhoneClasses(("speech",), Segmentation(torch.zeros_like(frames.times), frames.last_steps))
+        lengths = data.speech.lengths
+        return PhoneClasses(("speech",), Segments(lengths, torch.zeros_like(lengths), torch.arange(len(lengths))))
     phone_set = phones_of(data.takes, recipe)
     bank = train_phones(data, phone_set, recipe.seed, monitor)
-    phones = align_phones(phone_set, bank, data.speech.log_energies, [take.text for take in data.takes])
+
+    def aligned(chunk: Tensor) -> Segments:
+        energies = data.speech.log_energies.select(chunk).to(monitor.team.device)
+        found = align_phones(phone_set, bank, energies, [data.takes[take].text for take in chunk.tolist()])
+        segments = found.segments(energies)
+        return segments._replace(utterances=chunk[segments.utterances])
+
+    phones = Segments(*map(torch.cat, zip(*monitor.team.map(aligned, chunks(data.speech.lengths)), strict=True)))
     vowels = {phone.upper(): name for name, members in recipe.vowels.items() for phone in members}
     names = [*recipe.vowels, NON_VOWEL]
     classes = torch.tensor([names.index(vowels.get(phone, NON_VOWEL)) for phone in phone_set.units])
     present, units = classes[phones.units].unique(return_inverse=True)
-    return PhoneClasses(tuple(names[index] for index in present.tolist()), Segmentation(units, phones.ends))
+    return PhoneClasses(tuple(names[index] for index in present.tolist()), phones._replace(units=units))
 
 
 def train_identifier(
     data: TrainingSet, classes: PhoneClasses, recipe: Recipe, monitor: Monitor = Monitor()
 ) -> SpeakerModel:
-    segments, units, takes = classes.segmentation.cut(training_features(data, recipe))
+    lengths, units, takes = classes.segments
+    segments = training_features(data, recipe).cut(lengths, takes)
     state_counts = torch.tensor([recipe.training.states] * len(classes.names))
     examples = Examples(segments, [(unit,) for unit in units.tolist()], takes, data.spoken_by()[takes], state_counts)
     model = train_banks(data.describe(classes.names, recipe), examples, recipe, monitor)

@@ -19,6 +19,7 @@ from sbhmm.features import Stream
 from sbhmm.metrics import DetectionCurve
 from sbhmm.models import LearnedWeights, SpeakerModel
 from sbhmm.scoring import identification_loss, verification_loss
+from sbhmm.team import Team
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
@@ -43,9 +44,11 @@ class Discrimination(lightning.LightningModule):
         recipe: Recipe,
         streams: Sequence[Stream],
         fingerprint: str,
+        team: Team = Team(),
     ) -> None:
         super().__init__()
         self.weights, self.recipe, self.streams, self.fingerprint = weights, recipe, streams, fingerprint
+        self.team = team
         self.log_scale, self.bias = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
         self.lessons = [each for each in trials if not each.validates]
         self.tests = [each for each in trials if each.validates]
@@ -67,16 +70,22 @@ class Discrimination(lightning.LightningModule):
         # The order depends on the epoch alone, so a run that resumes takes the same steps.
         shuffle = torch.Generator().manual_seed(self.recipe.seed + self.current_epoch)
         lesson = self.lessons[int(torch.randperm(len(self.lessons), generator=shuffle)[step])]
-        loss = self.loss(*lesson.scores(differentiable=True))
+        loss = self.loss(*lesson.scores(differentiable=True, team=self.team))
         self._record({"loss": float(loss.detach())})
         return loss
+
+    def on_after_backward(self) -> None:
+        """The scale and the bias have their whole gradients already, as every process has every score."""
+        for parameter in self.weights.parameters():
+            parameter.grad = self.team.total(torch.zeros_like(parameter) if parameter.grad is None else parameter.grad)
 
     def loss(self, scores: Tensor, is_target: Tensor) -> Tensor:
         loss = verification_loss if self.recipe.task == "verify" else identification_loss
         return loss(scores * self.log_scale.exp() + self.bias, is_target)
 
     def validation_step(self, index: int) -> None:
-        self.results.append(self.tests[index].scores(differentiable=False))
+        scores, is_target = self.tests[index].scores(differentiable=False, team=self.team)
+        self.results.append((scores.cpu(), is_target))
 
     def on_validation_epoch_end(self) -> None:
         results, self.results = self.results, []
@@ -87,7 +96,7 @@ class Discrimination(lightning.LightningModule):
             return
         curve = DetectionCurve.from_scores(scores.numpy(), is_target.numpy())
         self.status = f"validation EER {100 * curve.eer:.2f}%"
-        loss = torch.stack([self.loss(*each) for each in results]).mean()
+        loss = torch.stack([self.loss(each.to(self.device), targets) for each, targets in results]).mean()
         self._record({"validation_loss": float(loss), "validation_eer_percent": 100 * curve.eer})
         by_band = self.weights.band_logs.softmax(0).tolist()
         self._record({f"band {stream}": share for stream, share in zip(self.streams, by_band, strict=True)})
@@ -117,11 +126,11 @@ def learn_weights(model: SpeakerModel, data: TrainingSet, examples: Examples, re
     description = replace(model.description, weights=recipe.weights.kind)
     weights = LearnedWeights(
         recipe.weights.kind, len(data.settings.streams), len(model.seeds.means), len(data.speakers)
-    )
+    ).to(model.device)
     trials = list(rehearsals(description, data, examples, recipe, monitor))
     for rehearsal in trials:
         rehearsal.model.weights = weights
-    module = Discrimination(weights, trials, recipe, data.settings.streams, fingerprint)
+    module = Discrimination(weights, trials, recipe, data.settings.streams, fingerprint, monitor.team)
     require(module.lessons, "learning weights needs two speakers with several takes each: use weights=equal")
     monitor.run("weights", module, recipe.weights.epochs, resumable=True)
     model.description, model.weights = description, weights
@@ -129,7 +138,7 @@ def learn_weights(model: SpeakerModel, data: TrainingSet, examples: Examples, re
 
 def _require_resumable(path: Path, fingerprint: str, epochs: int) -> None:
     try:
-        checkpoint = torch.load(path, weights_only=True)
+        checkpoint = torch.load(path, "cpu", weights_only=True)
         same, done = checkpoint["fingerprint"] == fingerprint, checkpoint["epoch"] + 1
     except pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError:
         raise InputError(f"{path}: not a whole checkpoint of sbhmm's weights") from None

@@ -10,17 +10,20 @@ from typing import Any
 
 import lightning
 from lightning.pytorch.loggers import Logger, TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from sbhmm.estimation import Alignment, CollectiveReestimation, Takes
+from sbhmm.team import Team
 from sbhmm.training.reestimation import Reestimation
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """Where training reports: curves to a logger, and a bar for each stage. `prefix` goes before the stages' names.
+    """Where training runs: on the `team`. And where it reports: curves to a logger, and a bar for each stage.
 
-    The stage that learns by gradient writes `checkpoint` after each epoch, and goes on from `resume`.
+    `prefix` goes before the stages' names. The stage that learns by gradient writes `checkpoint` after each epoch,
+    and goes on from `resume`.
     """
 
     logger: Logger | None = None
@@ -28,32 +31,38 @@ class Monitor:
     checkpoint: Path | None = None
     resume: Path | None = None
     prefix: str = ""
+    team: Team = Team()
 
     @classmethod
-    def beside(cls, model_path: Path, resume: Path | None = None) -> Monitor:
-        """With bars, and with TensorBoard's records and the checkpoint named after the model."""
+    def beside(cls, model_path: Path, resume: Path | None = None, team: Team = Team()) -> Monitor:
+        """With bars, and with TensorBoard's records and the checkpoint named after the model. Only a leader reports."""
+        if not team.leads:
+            return cls(resume=resume, team=team)
         stem = model_path.absolute().with_suffix("")
         logger = TensorBoardLogger(f"{stem}-tensorboard", name="", default_hp_metric=False)
-        return cls(logger, True, Path(f"{stem}-weights.ckpt"), resume)
+        return cls(logger, True, Path(f"{stem}-weights.ckpt"), resume, team=team)
 
     def within(self, name: str) -> Monitor:
         return replace(self, prefix=f"{self.prefix}{name} ")
 
     def fit(
-        self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: list[Takes]
+        self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: Sequence[Takes]
     ) -> None:
+        """`batches` are this process's share."""
         if schedule:
-            self.run(stage, Reestimation(self.prefix + stage, estimator, schedule, batches), len(schedule))
+            self.run(stage, Reestimation(self.prefix + stage, estimator, schedule, batches, self.team), len(schedule))
 
     def run(self, stage: str, module: lightning.LightningModule, epochs: int, resumable: bool = False) -> None:
         callbacks: list[lightning.Callback] = [_EpochsBar(self.prefix + stage)] if self.progress else []
-        checkpoint = self.checkpoint if resumable else None
+        checkpoint, device = self.checkpoint if resumable else None, self.team.device
         if checkpoint:
             callbacks.append(_Checkpoint(checkpoint))
-        with _without_banners():
+        with without_banners():
+            # The module adds up the team's statistics itself, so to the trainer this process is alone, even in Slurm.
             trainer = lightning.Trainer(
-                accelerator="cpu",
-                devices=1,
+                accelerator=device.type,
+                devices=1 if device.index is None else [device.index],
+                plugins=LightningEnvironment(),
                 max_epochs=epochs,
                 logger=self.logger or False,
                 callbacks=callbacks,
@@ -64,6 +73,8 @@ class Monitor:
                 enable_autolog_hparams=False,
             )
             trainer.fit(module, ckpt_path=self.resume.absolute() if resumable and self.resume else None)
+        # Lightning leaves it on the CPU.
+        module.to(device)
 
 
 class _Checkpoint(lightning.Callback):
@@ -100,14 +111,15 @@ class _EpochsBar(lightning.Callback):
 
 
 @contextmanager
-def _without_banners() -> Iterator[None]:
+def without_banners() -> Iterator[None]:
     """Lightning's notes about accelerators and loggers would bury the bars."""
-    banners = logging.getLogger("lightning.pytorch")
-    level = banners.level
-    banners.setLevel(logging.ERROR)
+    levels = {(logger := logging.getLogger(f"lightning.{part}")): logger.level for part in ("pytorch", "fabric")}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
             yield
     finally:
-        banners.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)

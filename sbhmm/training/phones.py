@@ -8,7 +8,8 @@ import torch
 from sbhmm.data import Utterance
 from sbhmm.errors import first_few, require
 from sbhmm.estimation import CollectiveReestimation, batch_takes, flat_start, schedule, split_gaussians
-from sbhmm.models import Bank, PhoneSet
+from sbhmm.models import Bank, Graph, PhoneSet
+from sbhmm.shelf import Shelf, chunks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
 from sbhmm.training.recipe import Recipe
@@ -38,19 +39,19 @@ def phones_of(takes: Sequence[Utterance], recipe: Recipe) -> PhoneSet:
 
 def train_phones(data: TrainingSet, phone_set: PhoneSet, seed: int, monitor: Monitor) -> Bank:
     transcribed = [index for index, take in enumerate(data.takes) if take.text]
-    features = phone_set.features(data.speech.log_energies.select(transcribed))
+    energies, team = data.speech.log_energies, monitor.team
+    features = Shelf.of(phone_set.features(energies.select(chunk)) for chunk in chunks(energies.lengths, transcribed))
     texts = [data.takes[index].text for index in transcribed]
     chains, graphs = ({text: make(text) for text in set(texts)} for make in (phone_set.plain_graph, phone_set.graph))
 
     everybody = torch.ones(1, len(phone_set.units), dtype=torch.bool)
-    single = Bank(everybody, torch.full((len(phone_set.units),), phone_set.states), 1, [phone_set.cepstra])
     # A phone that only second pronunciations use starts from the average frame.
-    single.means.data[:], single.log_variances.data[:] = (
-        features.values.mean(0),
-        features.values.var(0).clamp(1e-8).log(),
-    )
-    flat_start(CollectiveReestimation(single), features, [chains[text] for text in texts])
-    batches = batch_takes(single, features, [graphs[text] for text in texts])
+    average = Bank(everybody[:, :1], torch.tensor([1]), 1, [phone_set.cepstra]).to(team.device)
+    flat_start(CollectiveReestimation(average), features, [Graph.chain([0], [1])] * len(texts), team)
+    single = average.blank(everybody, torch.full((len(phone_set.units),), phone_set.states))
+    single.means.data[:], single.log_variances.data[:] = average.means.data, average.log_variances.data
+    flat_start(CollectiveReestimation(single), features, [chains[text] for text in texts], team)
+    batches = batch_takes(single, features, [graphs[text] for text in texts], team=team)
     monitor.fit("phones", CollectiveReestimation(single), _SINGLE_PASSES, batches)
     bank = split_gaussians(single, _MIXTURES, torch.Generator().manual_seed(seed))
     monitor.fit("phone mixtures", CollectiveReestimation(bank), _MIXTURE_PASSES, batches)

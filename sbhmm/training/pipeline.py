@@ -25,7 +25,8 @@ def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Mo
     if recipe.features.follow_audio and (rate := usual_rate(takes)) < recipe.features.rate:
         recipe = replace(recipe, features=replace(recipe.features, rate=rate))
 
-    data = read_training_set(takes, every_span(recipe) if recipe.bands.search else recipe.feature_settings())
+    settings = every_span(recipe) if recipe.bands.search else recipe.feature_settings()
+    data = read_training_set(takes, settings, monitor.team)
     names = {fingerprint: str(take.source) for fingerprint, take in zip(data.fingerprints, takes, strict=True)}
     origin = Origin(recipe.recipe, recipe.bands.name, {}, recipe.seed, recipe.calibrate, names)
     if recipe.task == "verify":
@@ -34,7 +35,7 @@ def train(utterances: Sequence[Utterance], recipe: Recipe, monitor: Monitor = Mo
         classes = find_phone_classes(data, recipe, monitor)
         if recipe.bands.search:
             recipe = search_bands(data, classes, recipe, monitor.within("search"))[0].applied_to(recipe)
-            data = read_training_set(takes, recipe.feature_settings())
+            data = read_training_set(takes, recipe.feature_settings(), monitor.team)
         model = train_identifier(data, classes, recipe, monitor)
     model.description = replace(model.description, origin=origin)
-    return model
+    return model.cpu()

@@ -4,44 +4,44 @@ from collections.abc import Sequence
 from typing import Any
 
 import lightning
+import torch
 from torch.utils.data import DataLoader
 
 from sbhmm.estimation import Alignment, CollectiveReestimation, Takes
+from sbhmm.team import Team
 
 
 class Reestimation(lightning.LightningModule):
     """Runs one epoch for each entry of `schedule`, and logs `stage/log_likelihood_per_frame`."""
 
     def __init__(
-        self, stage: str, estimator: CollectiveReestimation, schedule: Sequence[Alignment], batches: list[Takes]
+        self,
+        stage: str,
+        estimator: CollectiveReestimation,
+        schedule: Sequence[Alignment],
+        batches: Sequence[Takes],
+        team: Team = Team(),
     ) -> None:
         super().__init__()
-        self.stage, self.estimator, self.schedule, self.batches = stage, estimator, schedule, batches
+        self.stage, self.estimator, self.schedule, self.batches, self.team = stage, estimator, schedule, batches, team
         self.automatic_optimization = False
-        self.log_likelihood, self.frames = 0.0, 0
+        self.status = ""
 
-    @property
-    def per_frame(self) -> float:
-        return self.log_likelihood / self.frames
-
-    @property
-    def status(self) -> str:
-        return f"log-likelihood per frame {self.per_frame:.3f}"
-
-    def train_dataloader(self) -> DataLoader[Takes]:
-        return DataLoader(self.batches, batch_size=None)  # type: ignore[arg-type]
+    def train_dataloader(self) -> DataLoader[int]:
+        """One step an epoch, as there is one update. A process with no takes must also take it."""
+        return DataLoader(range(1), batch_size=None)  # type: ignore[arg-type]
 
     def configure_optimizers(self) -> list[Any]:
         return []
 
-    def on_train_epoch_start(self) -> None:
-        self.log_likelihood, self.frames = 0.0, 0
-
-    def training_step(self, takes: Takes) -> None:
-        self.log_likelihood += float(self.estimator(takes, self.schedule[self.current_epoch]).sum())
-        self.frames += int(takes.lengths.sum())
-
-    def on_train_epoch_end(self) -> None:
-        self.estimator.step()
+    def training_step(self, _: int) -> None:
+        log_likelihood, frames = totals = torch.zeros(2, dtype=torch.float64, device=self.team.device)
+        for takes in self.batches:
+            log_likelihood += self.estimator(takes, self.schedule[self.current_epoch]).sum()
+            frames += int(takes.lengths.sum())
+        self.estimator.step(self.team)
+        self.team.total(totals)
+        per_frame = float(log_likelihood / frames)
+        self.status = f"log-likelihood per frame {per_frame:.3f}"
         if self.logger:
-            self.logger.log_metrics({f"{self.stage}/log_likelihood_per_frame": self.per_frame}, self.current_epoch)
+            self.logger.log_metrics({f"{self.stage}/log_likelihood_per_frame": per_frame}, self.current_epoch)

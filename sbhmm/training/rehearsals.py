@@ -15,6 +15,7 @@ from sbhmm.estimation import Examples
 from sbhmm.features import Speech, extract
 from sbhmm.models import Description, SpeakerModel
 from sbhmm.scoring import Scorer
+from sbhmm.team import Team
 from sbhmm.training.banks import train_banks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
@@ -43,12 +44,15 @@ class Rehearsal:
     validates: bool
 
     def scores(
-        self, differentiable: bool
+        self, differentiable: bool, team: Team = Team()
     ) -> tuple[Float[Tensor, "utterances claims"], Bool[Tensor, "utterances claims"]]:
-        """And which of them are targets."""
+        """And which of them are targets. Only those that this process scored carry gradients."""
         scorer = Scorer(self.model, self.phrase, claims=self.group, cohort=self.group, differentiable=differentiable)
         usable = (self.speech.lengths >= scorer.frames_needed).nonzero()[:, 0]
-        return scorer(self.speech.select(usable)), self.spoken_by[usable, None] == scorer.speakers
+        places = torch.tensor(team.share(range(len(usable))), dtype=torch.int64)
+        own = scorer(self.speech.select(usable[places]))
+        scores = team.total(own.new_zeros(len(usable), own.shape[1]).index_put_((places,), own.detach()))
+        return scores.index_put((places,), own), self.spoken_by[usable, None] == scorer.speakers
 
 
 def rehearsals(
@@ -101,6 +105,6 @@ def _in_noise(model: SpeakerModel, data: TrainingSet, takes: list[int], rng: np.
         return speech
     frames = speech.features
     middle = (
-        frames.times - frames.lengths[frames.owners] / 2
+        frames.times - frames.spread(frames.counts) / 2
     ).abs() <= _IDENTIFIED_SECONDS * settings.rate / settings.hop_length / 2
-    return Speech(frames.keep(middle), speech.log_energies.keep(middle))
+    return speech.take(frames.steps_where(middle))

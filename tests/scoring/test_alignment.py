@@ -3,6 +3,7 @@ import torch
 
 from sbhmm.data import Utterance
 from sbhmm.features import Analysis, Bands, Speech
+from sbhmm.features.stored import StoredSpeech
 from sbhmm.models import Bank, Graph, PhoneSet
 from sbhmm.ragged import Ragged
 from sbhmm.scoring import align, align_phones
@@ -23,8 +24,8 @@ def test_alignment_finds_each_unit_even_when_it_repeats(looping):
     states, texts = [[0, 0, 1, 0, 1, 1, 2, 3], [], [2, 2, 3], [2, 3, 3, 0, 1]], [[0, 0, 1], [0], [1], [1, 0]]
     features = Ragged.from_sequences([10 * torch.tensor(each).float()[:, None] for each in states])
     found = align(bank, features, [Graph.loop([0, 1], [2, 2]) if looping else Graph.chain(t, [2, 2]) for t in texts])
-    segments, units, utterances = found.cut(features)
-    assert segments.lengths.tolist() == [3, 3, 2, 3, 3, 2]
+    segments, units, utterances = found.segments(features)
+    assert segments.tolist() == [3, 3, 2, 3, 3, 2]
     assert (units.tolist(), utterances.tolist()) == ([0, 0, 1, 1, 1, 0], [0, 0, 0, 2, 3, 3])
 
 
@@ -38,7 +39,7 @@ def test_phones_learnt_from_a_flat_start_find_known_boundaries():
         truths.append(phones.repeat_interleave(torch.randint(5, 12, phones.shape)))
     energies = Ragged.from_sequences([spectra[truth] + 0.5 * torch.randn(len(truth), 19) for truth in truths])
     takes = [Utterance("", "", text, "enroll", None) for text in texts]
-    data = TrainingSet(takes, Speech(energies, energies), Analysis().resolve(Bands()), {})
+    data = TrainingSet(takes, StoredSpeech.of([Speech(energies, energies)]), Analysis().resolve(Bands()), {})
     bank = train_phones(data, phone_set, 0, Monitor())
     louder = Ragged(energies.values + 5, energies.lengths)
     for claimed in (texts, [""] * len(texts)):

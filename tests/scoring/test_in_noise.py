@@ -84,7 +84,7 @@ def test_a_take_is_stretched_to_twice_its_length_and_no_more():
     scorer, speech = Scorer(robust(), "one"), extract(robust().front_end, clips()[:1])
     states, frames = len(scorer.graph.units), speech.log_energies
     for count, scorable in ((states - 1, True), (-(-states // 2), True), (-(-states // 2) - 1, False)):
-        quick = robust().front_end.from_energies(frames.keep(frames.times < count))
+        quick = robust().front_end.from_energies(frames.take(frames.steps_where(frames.times < count)))
         assert (scorer(quick).isfinite() == scorable).all()
         assert not scorer(quick).isnan().any()
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 import triton
-from torch import Tensor
 
 WARP = 32
 _MOST_WARPS = 16
@@ -31,8 +30,3 @@ def launch_tiles(function: Any, shape: tuple[int, int, int], *arguments: Any, **
     items, warps = triton.cdiv(WARP, bands * states), min(triton.cdiv(bands * states, WARP), _MOST_WARPS)
     tile = {"ITEMS": items, "BANDS": bands, "STATES": states, "num_warps": warps}
     launch(function, triton.cdiv(shape[0], items), *arguments, *shape, **tile, **constants)
-
-
-def sent(values: Tensor, device: torch.device) -> Tensor:
-    """Contiguous on `device`, without waiting for the work that is queued there."""
-    return values.to(device, non_blocking=True).contiguous()

@@ -7,7 +7,8 @@ from torch import Tensor
 from sbhmm.functional.arguments import checked_lengths
 from sbhmm.functional.cuda import sweeps
 from sbhmm.functional.cuda.arcs import find_arcs
-from sbhmm.functional.cuda.runtime import WARP, launch, launch_tiles, sent
+from sbhmm.functional.cuda.runtime import WARP, launch, launch_tiles
+from sbhmm.placement import sent
 
 # Values that a program of `count_arcs` takes at a time.
 _COUNTING_TILE = 1024
@@ -30,12 +31,12 @@ class _Lattice:
     ) -> None:
         batch, bands, self.frames, states = emissions.shape
         self.shape, self.transitions, self.maximise = (batch, bands, states), transitions, maximise
-        self.arcs, self.merges = find_arcs(transitions), sent(merges, emissions.device).view(torch.uint8)
+        self.arcs, self.merges = find_arcs(transitions), sent(merges, emissions.device).contiguous().view(torch.uint8)
         self.arrivals = emissions.new_empty(emissions.shape, dtype=torch.int32 if maximise else None)
         self.trellis = emissions.new_empty(0 if maximise else emissions.shape)
         self.endings, self.scores = emissions.new_empty(self.shape), emissions.new_empty(batch)
         # The backward operator doesn't wait to check lengths again, but must stay in bounds whatever it is given.
-        lengths = sent(lengths, emissions.device).clamp(0, self.frames).int()
+        lengths = sent(lengths, emissions.device).clamp(0, self.frames).int().contiguous()
         launch_tiles(
             sweeps.forward,
             self.shape,

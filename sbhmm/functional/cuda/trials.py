@@ -11,14 +11,15 @@ import torch
 import triton.language as tl
 from torch import Tensor
 
-from sbhmm.functional import devices
+from sbhmm import placement
 from sbhmm.functional.cuda.arcs import find_arcs
 from sbhmm.functional.cuda.emissions import FRAMES, at_frame, emit
 from sbhmm.functional.cuda.packing import Gaussians, pack_gaussians
 from sbhmm.functional.cuda.recursion import advance, finish
-from sbhmm.functional.cuda.runtime import kernel, launch_tiles, sent
+from sbhmm.functional.cuda.runtime import kernel, launch_tiles
 from sbhmm.functional.cuda.tiles import INF, Pointer, at_states, band_mean, places, state_sum
 from sbhmm.functional.gaussians import Mixtures
+from sbhmm.placement import sent
 
 # Packing takes about five times the means' own memory. The rest is a margin.
 _PACKING_ROOM = 16
@@ -122,9 +123,11 @@ class PackedModels:
     ) -> Tensor:
         """As `(1, utterances, speakers)`. A second set of `exponents` adds the emissions along the best paths."""
         (speakers, bands, states), count = self.initial.shape, len(lengths)
-        features = sent(features, self.device)
+        features = sent(features, self.device).contiguous()
         starts = sent(torch.from_numpy(np.append(0, lengths.cumsum())), self.device)
-        weighting = sent(torch.stack(torch.broadcast_tensors(floors, offsets, *exponents), -1), self.device)
+        weighting = sent(
+            torch.stack(torch.broadcast_tensors(floors, offsets, *exponents), -1), self.device
+        ).contiguous()
         merges = features.new_ones(len(features), dtype=torch.bool) if merges is None else sent(merges, self.device)
         results = features.new_empty(len(exponents), count, speakers, dtype=torch.float64)
 
@@ -134,7 +137,7 @@ class PackedModels:
                 _score_trials,
                 (results[0, batch].numel(), bands, states),
                 *(features, starts[batch.start :], weighting, weighting.stride(0) * (len(weighting) > 1)),
-                *(merges.view(torch.uint8), *gaussians, rows, self.gains, self.stream_starts),
+                *(merges.contiguous().view(torch.uint8), *gaussians, rows, self.gains, self.stream_starts),
                 *(*self.arcs, self.initial, self.final, results[0, batch], results[-1, batch]),
                 *(speakers, mixtures, dims, len(self.gains)),
                 TERMS=terms,
@@ -145,7 +148,9 @@ class PackedModels:
             score_batch(slice(0, count), self.shared)
         elif results.numel():
             means, variances = self.mixtures[:2]
-            size = max(devices.free_bytes(self.device) // (_PACKING_ROOM * means[0].numel() * means.element_size()), 1)
+            size = max(
+                placement.free_bytes(self.device) // (_PACKING_ROOM * means[0].numel() * means.element_size()), 1
+            )
             for batch in (slice(first, first + size) for first in range(0, count, size)):
                 moved = self.mixtures._replace(means=means[batch], variances=variances[batch])
                 score_batch(batch, pack_gaussians(moved))

@@ -1,12 +1,13 @@
 """Running the Triton kernels where this machine can: on its GPU, or else on tensors that stay on the CPU."""
 
 import os
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 import torch
 from torch.utils._pytree import tree_map_only
 
+from sbhmm import placement
 from sbhmm.functional import devices
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
@@ -18,7 +19,13 @@ def triton_chosen():
     if DEVICE.type == "cuda":
         assert devices.runs_triton(torch.empty(0, device=DEVICE), 1, 1)
         return nullcontext()
-    return patch.multiple(devices, runs_triton=lambda *_: True, free_bytes=lambda _: 2**30)
+    return _interpreting()
+
+
+@contextmanager
+def _interpreting():
+    with patch.object(devices, "runs_triton", lambda *_: True), patch.object(placement, "free_bytes", lambda _: 2**30):
+        yield
 
 
 def moved(values, device=DEVICE):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from sbhmm import placement
 from sbhmm.functional import (
     TrialScorer,
     devices,
@@ -210,7 +211,7 @@ def test_gaussians_that_move_are_packed_as_memory_allows(monkeypatch):
     packed, pack = [], trials.pack_gaussians
     monkeypatch.setattr(trials, "pack_gaussians", lambda each: packed.append(len(each.means)) or pack(each))
     with triton_chosen(), monkeypatch.context() as patch:
-        patch.setattr(devices, "free_bytes", lambda _: room_for_two)
+        patch.setattr(placement, "free_bytes", lambda _: room_for_two)
         actual = trial_scores(*moved((models, utterances)))
     assert_close(moved(actual, "cpu"), trial_scores(models, utterances))
     assert packed == [2, 1]
@@ -269,7 +270,7 @@ def test_many_trials_equal_the_cpu(bands, states):
 
 @needs_gpu
 def test_offsets_beyond_32_bits():
-    if devices.free_bytes(DEVICE) < 24 * 2**30:
+    if placement.free_bytes(DEVICE) < 24 * 2**30:
         pytest.skip("it takes 24 GiB of GPU memory")
     emissions = torch.randn(2**16 + 1, 2**10, 32, device=DEVICE)
     parameters = weights(32, 32, forbidden=0.8), weights(32)
