@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from sbhmm.functional import Topology, forward_backward, viterbi
+from sbhmm.functional import Topology, expected_counts
 from sbhmm.placement import sent
 
 # An even share of the frames to each state, the best path, or all paths.
@@ -40,11 +40,5 @@ def posteriors(
         even = frames * (final.argmax(1, keepdim=True) + 1) // sent(lengths, final.device)[:, None]
         emissions = emissions.where(even[..., None] == nodes, -torch.inf)
 
-    # A score's derivatives are the expected counts of what it adds up.
-    with torch.inference_mode(False), torch.enable_grad():
-        # Only copies of tensors made in inference mode can take part in a derivative.
-        counted = emissions.detach().clone().requires_grad_(), transitions.detach().clone().requires_grad_()
-        initial, lengths, final = initial.clone(), lengths.clone(), final.clone()
-        scores, _ = (forward_backward if alignment == "soft" else viterbi)(*counted, initial, lengths, final)
-        occupancies, arcs = torch.autograd.grad(scores.sum(), counted)
-    return Posteriors(scores.detach(), shares.mul_(occupancies[:, None] / totals), arcs.diagonal(0, 1, 2))
+    scores, occupancies, arcs = expected_counts(emissions, transitions, initial, lengths, final, alignment != "soft")
+    return Posteriors(scores, shares.mul_(occupancies[:, None] / totals), arcs.diagonal(0, 1, 2))

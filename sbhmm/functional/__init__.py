@@ -8,18 +8,28 @@ from sbhmm.functional.gaussians import (
     stream_dims,
     stream_log_likelihoods,
 )
-from sbhmm.functional.recursions import AllPaths, BestPath, forward_backward, subband_viterbi, viterbi
+from sbhmm.functional.recursions import (
+    AllPaths,
+    BestPath,
+    Counts,
+    expected_counts,
+    forward_backward,
+    subband_viterbi,
+    viterbi,
+)
 from sbhmm.functional.trials import Topology, TrialScorer, TrialScores
 
 __all__ = [
     "AllPaths",
     "BestPath",
+    "Counts",
     "Mixtures",
     "Topology",
     "TrialScorer",
     "TrialScores",
     "component_log_densities",
     "exact_matmul",
+    "expected_counts",
     "forward_backward",
     "gaussian_log_densities",
     "stream_dims",

@@ -17,7 +17,7 @@ _INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor final, T
 # `torch.library.custom_op` would import the compiler on its first call, which takes over a second.
 _library = torch.library.Library("sbhmm", "DEF")
 _library.define(f"recursion({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
-_library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor)")
+_library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor, Tensor)")
 
 
 def _kernels(emissions: Tensor) -> ModuleType:
@@ -33,8 +33,8 @@ def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     return _kernels(emissions).recursion(emissions, *others)
 
 
-def _recursion_backward(gradients: Tensor, emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """Occupancies, and the gradients of the transitions and the final weights."""
+def _recursion_backward(gradients: Tensor, emissions: Tensor, *others: Any) -> tuple[Tensor, ...]:
+    """Scores, occupancies, and the gradients of the transitions and the final weights."""
     return _kernels(emissions).recursion_backward(gradients, emissions, *others)
 
 
@@ -47,9 +47,9 @@ def _fake_recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
 
 
 def _fake_recursion_backward(
-    _: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
+    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
 ) -> tuple[Tensor, ...]:
-    return tuple(tensor.new_empty(tensor.shape) for tensor in (emissions, transitions, final))
+    return tuple(tensor.new_empty(tensor.shape) for tensor in (gradients, emissions, transitions, final))
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -69,7 +69,7 @@ def _backward(ctx: Any, gradients: Tensor | None, _: None) -> tuple[Tensor | Non
     gradients = gradients.masked_fill(scores == -torch.inf, 0)
     transitions = final = None
     if ctx.maximise or ctx.needs_input_grad[1] or ctx.needs_input_grad[3]:
-        occupancies, transitions, final = torch.ops.sbhmm.recursion_backward(gradients, *inputs, ctx.maximise)
+        _, occupancies, transitions, final = recursion_backward(gradients, *inputs, ctx.maximise)
     # A score is the mean over bands.
     bands = occupancies.shape[1]
     emissions = occupancies * (gradients / bands)[:, None, None, None]
@@ -84,4 +84,4 @@ torch.library.register_fake("sbhmm::recursion", _fake_recursion, lib=_library)
 torch.library.register_fake("sbhmm::recursion_backward", _fake_recursion_backward, lib=_library)
 torch.library.register_autograd("sbhmm::recursion", _backward, setup_context=_save_for_backward, lib=_library)
 
-recursion = torch.ops.sbhmm.recursion
+recursion, recursion_backward = torch.ops.sbhmm.recursion.default, torch.ops.sbhmm.recursion_backward.default

@@ -7,11 +7,12 @@ no path fits scores -inf, with a path of -1, posteriors of 0 and no gradient.
 
 from typing import NamedTuple
 
+import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, require_tensor
-from sbhmm.functional.operators import recursion
+from sbhmm.functional.operators import recursion, recursion_backward
 
 
 class BestPath(NamedTuple):
@@ -35,7 +36,8 @@ def viterbi(
 
     With `final=None` a path may end anywhere. Past an item's length its path is -1. Ties go to the lower state.
     """
-    return BestPath(*_one_band(emissions, transitions, initial, lengths, final, maximise=True))
+    score, path = recursion(*_one_band(emissions, transitions, initial, lengths, final), True)
+    return BestPath(score, path.squeeze(1))
 
 
 def forward_backward(
@@ -46,7 +48,8 @@ def forward_backward(
     final: Float[Tensor, "*batch states"] | None = None,
 ) -> AllPaths:
     """As `viterbi`, with log-sum-exp over paths in place of max. Past an item's length its posteriors are 0."""
-    return AllPaths(*_one_band(emissions, transitions, initial, lengths, final, maximise=False))
+    total, posteriors = recursion(*_one_band(emissions, transitions, initial, lengths, final), False)
+    return AllPaths(total, posteriors.squeeze(1))
 
 
 def subband_viterbi(
@@ -64,28 +67,45 @@ def subband_viterbi(
     Parameters broadcast from the right: `(bands, states, states)` gives each band its own transitions.
     """
     emissions = as_real("emissions", emissions, ("batch", "bands", "frames", "states"))
-    parameters = _parameters(emissions, tuple(emissions.shape[:2]), transitions, initial, final)
-    return BestPath(*_run(emissions, parameters, lengths, merge, maximise=True))
+    parameters, (batch, _, frames, _) = _parameters(emissions, transitions, initial, final), emissions.shape
+    steps = as_lengths(lengths, batch, frames), as_merges(merge, batch, frames)
+    return BestPath(*recursion(emissions, *parameters, *steps, True))
+
+
+class Counts(NamedTuple):
+    scores: Float[Tensor, " batch"]
+    occupancies: Float[Tensor, "batch frames states"]
+    transitions: Float[Tensor, "#batch states states"]
+
+
+@torch.no_grad()
+def expected_counts(
+    emissions: Float[Tensor, "batch frames states"],
+    transitions: Float[Tensor, "*batch states states"],
+    initial: Float[Tensor, "*batch states"],
+    lengths: Int[Tensor, " batch"] | None = None,
+    final: Float[Tensor, "*batch states"] | None = None,
+    maximise: bool = False,
+) -> Counts:
+    """How often all paths, or the best, use each state and transition: the scores' gradients, in a single sweep."""
+    arguments = _one_band(emissions, transitions, initial, lengths, final)
+    scores, occupancies, arcs, _ = recursion_backward(arguments[0].new_ones(len(emissions)), *arguments, maximise)
+    return Counts(scores, occupancies.squeeze(1), arcs.squeeze(1))
 
 
 def _one_band(
-    emissions: Tensor,
-    transitions: Tensor,
-    initial: Tensor,
-    lengths: Tensor | None,
-    final: Tensor | None,
-    maximise: bool,
-) -> tuple[Tensor, Tensor]:
-    emissions = as_real("emissions", emissions, ("batch", "frames", "states"))
-    parameters = _parameters(emissions, (emissions.shape[0],), transitions, initial, final)
-    score, trace = _run(emissions[:, None], [each[:, None] for each in parameters], lengths, None, maximise)
-    return score, trace.squeeze(1)
-
-
-def _parameters(
-    emissions: Tensor, leading: tuple[int, ...], transitions: Tensor, initial: Tensor, final: Tensor | None
+    emissions: Tensor, transitions: Tensor, initial: Tensor, lengths: Tensor | None, final: Tensor | None
 ) -> list[Tensor]:
-    states = emissions.shape[-1]
+    emissions = as_real("emissions", emissions, ("batch", "frames", "states"))
+    batch, frames, _ = emissions.shape
+    by_band = [each.unsqueeze(1) for each in (emissions, *_parameters(emissions, transitions, initial, final))]
+    return [*by_band, as_lengths(lengths, batch, frames), as_merges(None, batch, frames)]
+
+
+def _parameters(emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor | None) -> list[Tensor]:
+    *leading, _, states = emissions.shape
+    if not states or not all(leading[1:]):
+        raise ValueError("emissions must have at least one band and one state")
     given = {"transitions": transitions, "initial": initial}
     given["final"] = emissions.new_zeros(states) if final is None else final
     parameters = []
@@ -94,15 +114,5 @@ def _parameters(
         if not values.is_floating_point():
             raise TypeError(f"{name} must be log-probabilities in floating point, not {values.dtype}")
         trailing = (states, states) if name == "transitions" else (states,)
-        parameters.append(as_rows(name, values.to(emissions), leading + trailing, exact=len(trailing)))
+        parameters.append(as_rows(name, values.to(emissions), (*leading, *trailing), exact=len(trailing)))
     return parameters
-
-
-def _run(
-    emissions: Tensor, parameters: list[Tensor], lengths: Tensor | None, merge: Tensor | None, maximise: bool
-) -> tuple[Tensor, Tensor]:
-    batch, bands, frames, states = emissions.shape
-    if not bands or not states:
-        raise ValueError("emissions must have at least one band and one state")
-    lengths, merges = as_lengths(lengths, batch, frames), as_merges(merge, batch, frames)
-    return recursion(emissions, *parameters, lengths, merges, maximise)

@@ -7,7 +7,7 @@ from hmmlearn.hmm import GaussianHMM
 from torch.autograd import gradcheck
 from torch.testing import assert_close
 
-from sbhmm.functional import forward_backward, gaussian_log_densities, subband_viterbi, viterbi
+from sbhmm.functional import expected_counts, forward_backward, gaussian_log_densities, subband_viterbi, viterbi
 from sbhmm.functional.cpu.lanes import register_width
 from tests.enumeration import enumerate_paths, transcribed_subband_viterbi
 from tests.functional.problems import (
@@ -32,7 +32,7 @@ def _seed():
 @pytest.mark.parametrize("batched", [False, True])
 @pytest.mark.parametrize("forbidden", [0, 0.4])
 def test_ragged_batches_match_enumeration(dtype, registers, spare, batched, forbidden):
-    batch = registers * register_width(dtype) + spare
+    batch = registers * register_width(dtype.itemsize) + spare
     rows = (batch,) if batched else ()
     emissions, lengths = 3 * weights(batch, 5, 3, forbidden=forbidden / 4, dtype=dtype), torch.randint(1, 6, (batch,))
     transitions, initial, final = (
@@ -54,7 +54,7 @@ def test_ragged_batches_match_enumeration(dtype, registers, spare, batched, forb
 @each_dtype
 @pytest.mark.parametrize(("recursion", "name"), [(viterbi, "score"), (forward_backward, "log_likelihood")])
 def test_gradients_of_shared_parameters_match_enumeration(dtype, recursion, name):
-    batch = 2 * register_width(dtype) + 1
+    batch = 2 * register_width(dtype.itemsize) + 1
     inputs = weights(batch, 5, 3, dtype=dtype), LEFT_TO_RIGHT + weights(3, 3), weights(3), weights(3)
     emissions, transitions, initial, final = inputs = [each.to(dtype).requires_grad_() for each in inputs]
     lengths, scales = torch.randint(1, 6, (batch,)), torch.randn(batch)
@@ -330,3 +330,55 @@ def test_operators_pass_opcheck(maximise, bands):
     others = torch.tensor([4, 2, 3]), torch.rand(1, 4) < 0.5, maximise
     torch.library.opcheck(torch.ops.sbhmm.recursion_backward.default, (weights(3), *inputs, *others))
     torch.library.opcheck(torch.ops.sbhmm.recursion.default, (*(each.requires_grad_() for each in inputs), *others))
+
+
+def looped(emissions, transitions, initial, lengths, final, reduce):
+    """Scores by a plain loop in float64, whose gradients autograd finds."""
+    scores, endings = initial + emissions[:, 0], []
+    for frame in range(emissions.shape[1]):
+        if frame:
+            scores = reduce(scores[:, :, None] + transitions, 1) + emissions[:, frame]
+        endings.append(reduce(scores + final, 1))
+    return torch.stack(endings, 1).gather(1, lengths[:, None] - 1)[:, 0]
+
+
+@pytest.mark.parametrize("maximise", [True, False], ids=["max", "sum"])
+@pytest.mark.parametrize(
+    ("batch", "states", "kind", "shared", "dtype"),
+    [
+        *((batch, 5, kind, True, torch.float32) for batch in (1, 19) for kind in ("chain", "dense", "scattered")),
+        (19, 14, "dense", True, torch.float32),
+        (19, 37, "scattered", False, torch.float32),
+        (3, 37, "dense", False, torch.float32),
+        (35, 37, "dense", True, torch.float32),
+        (35, 37, "lopsided", True, torch.float32),
+        (11, 9, "lopsided", True, torch.float64),
+        (11, 9, "chain", False, torch.float64),
+    ],
+    ids=str,
+)
+def test_every_layout_of_lanes_matches_a_plain_loop(maximise, batch, states, kind, shared, dtype):
+    """In a lopsided matrix some states are all but out of reach, so that scaled probabilities underflow."""
+    rows, lengths = () if shared else (batch,), torch.randint(1, 41, (batch,))
+    allowed = {"chain": torch.ones(states, states).triu().tril(1), "scattered": torch.rand(states, states) < 0.2}
+    forbidden = (allowed.get(kind, torch.ones(states, states)) + torch.eye(states)) == 0
+    inputs = [3 * weights(batch, 40, states), weights(*rows, states, states), *weights(2, *rows, states)]
+    if kind == "lopsided":
+        inputs[1][:, 0] -= 400
+        inputs[0][::9, 5, 0] += 400
+    inputs = [each.to(dtype) for each in inputs]
+    arguments = inputs[0], inputs[1].masked_fill(forbidden, -inf), inputs[2], lengths, inputs[3]
+    scores, trace, *gradients = with_gradients(viterbi if maximise else forward_backward, *arguments)
+
+    exact = [each.double().clone().requires_grad_() for each in inputs]
+    reduce = torch.amax if maximise else torch.logsumexp
+    expected = looped(exact[0], exact[1].masked_fill(forbidden, -1e9), exact[2], lengths, exact[3], reduce)
+    expected_gradients = torch.autograd.grad(expected.sum(), exact)
+    assert_near(scores, expected.detach())
+    assert_close(gradients, [each.to(dtype) for each in expected_gradients], rtol=1e-4, atol=1e-4)
+    if maximise:
+        assert trace.equal(expected_gradients[0].argmax(2).where(expected_gradients[0].any(2), -1))
+    else:
+        assert_close(trace, gradients[0])
+    counts = expected_counts(*arguments, maximise)
+    assert_close((counts.scores, counts.occupancies, counts.transitions.view_as(inputs[1])), (scores, *gradients[:2]))

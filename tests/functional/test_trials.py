@@ -49,7 +49,7 @@ def unfused(mixtures, topology, features, exponents, floors, merge, path_exponen
 @pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
 @pytest.mark.parametrize(("bands", "merging"), [(1, 1), (3, 1), (3, 0.3), (3, 0)])
 def test_fused_scores_equal_the_unfused(dtype, full, bands, merging):
-    width, tolerance = register_width(dtype), 2e-4 if dtype == torch.float32 else 1e-9
+    width, tolerance = register_width(dtype.itemsize), 2e-4 if dtype == torch.float32 else 1e-9
     for speakers in (1, width - 1, width, width + 1, 2 * width + 3):
         models = random_models(speakers, bands, full, dtype)
         features = torch.randn(FRAMES, sum(SIZES), dtype=dtype)
@@ -124,7 +124,7 @@ def test_full_covariance_densities_equal_torch_distributions():
 @pytest.mark.parametrize("differentiable", [False, True])
 @pytest.mark.parametrize("bands", [1, 3])
 def test_gaussians_that_move_score_as_each_utterance_would_alone(bands, differentiable):
-    speakers, streams = register_width(torch.float64) + 1, len(SIZES)
+    speakers, streams = register_width(torch.float64.itemsize) + 1, len(SIZES)
     (mixtures, topology), features = random_models(speakers, bands), torch.randn(FRAMES, sum(SIZES)).double()
     shifts, spreads = torch.rand(2, len(LENGTHS), *mixtures.means.shape).double()
     moved = mixtures._replace(means=mixtures.means + shifts, variances=mixtures.variances + spreads)

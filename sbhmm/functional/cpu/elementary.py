@@ -36,8 +36,9 @@ def exp(x: Vector) -> Vector:
 @inlined
 def log(x: Vector) -> Vector:
     """The logarithm of a positive normal number. Of 0 it is finite."""
-    mantissa, exponent = split_float(x * _SQRT2)
-    mantissa *= 1 / _SQRT2
+    mantissa, exponent = split_float(x)
+    high = mantissa > _SQRT2
+    mantissa, exponent = where(high, mantissa * 0.5, mantissa), where(high, exponent + 1, exponent)
     s = (mantissa - 1) / (mantissa + 1)
     return exponent * _LN2 + s * _narrow_log_ratio(s * s)
 

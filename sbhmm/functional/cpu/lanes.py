@@ -1,8 +1,8 @@
 """A SIMD register as a Numba number, so that kernels read as scalar code and always vectorise.
 
 Left to itself, LLVM runs a loop over twenty speakers mostly in its scalar remainder. A `Lanes` value is an LLVM
-vector instead, which it maps to AVX-512, AVX2 or NEON registers. Plain numbers broadcast, and -inf and NaN keep
-their IEEE meaning.
+vector instead, which it maps to AVX-512, AVX2 or NEON registers. Plain numbers broadcast, as do lanes over a
+tile of several states, and -inf and NaN keep their IEEE meaning.
 """
 
 import operator
@@ -36,8 +36,27 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), lanes.width))
 
 
-def register_width(dtype: torch.dtype) -> int:
-    return _REGISTER_BYTES // dtype.itemsize
+def register_width(item_bytes: int) -> int:
+    return _REGISTER_BYTES // item_bytes
+
+
+def lanes_view(context: Any, builder: ir.IRBuilder, view: types.Array, data: ir.Value, shape: list[ir.Value]) -> Any:
+    """A contiguous array that owns nothing, and so costs no counting of references."""
+    array, element = context.make_array(view)(context, builder), context.get_data_type(view.dtype)
+    strides = [shape[0].type(context.get_abi_sizeof(element))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(data, array.data.type)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+def _viewing(array: types.Array, view: types.Array, *others: types.Type) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
+        source = context.make_array(array)(context, builder, arguments[0])
+        return lanes_view(context, builder, view, source.data, cgutils.unpack_tuple(builder, source.shape)[: view.ndim])
+
+    return (view(array, *others), emit) if array.layout == "C" else None
 
 
 @intrinsic
@@ -46,32 +65,49 @@ def vectors(_: Any, array: types.Array, lane_ids: types.UniTuple) -> Any:
 
     `lane_ids` is `tuple(range(width))`: a tuple's length is part of its type, so it is known when compiling.
     """
-    if array.layout != "C":
-        return None
-    view_type = types.Array(Lanes(array.dtype, lane_ids.count), array.ndim - 1, "C", aligned=False)
+    return _viewing(
+        array, types.Array(Lanes(array.dtype, lane_ids.count), array.ndim - 1, "C", aligned=False), lane_ids
+    )
 
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
-        source = context.make_array(array)(context, builder, arguments[0])
-        view = context.make_array(view_type)(context, builder)
-        shape, strides = (cgutils.unpack_tuple(builder, part)[:-1] for part in (source.shape, source.strides))
-        data = builder.bitcast(source.data, view.data.type)
-        populate_array(view, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-        return view._getvalue()
 
-    return view_type(array, lane_ids), emit
+@intrinsic
+def borrowed(_: Any, array: types.Array) -> Any:
+    """The same array, which the caller keeps alive. Numba would count a reference, atomically, for each row taken."""
+    return _viewing(array, array)
+
+
+@intrinsic
+def as_integers(_: Any, array: types.Array) -> Any:
+    """Borrowed, with its floats' bits read as unsigned integers."""
+    return _viewing(array, array.copy(dtype=types.Integer.from_bitwidth(array.dtype.bitwidth, signed=False)))
+
+
+@intrinsic
+def keep_alive(_: Any, arrays: types.BaseTuple) -> Any:
+    """Numba frees an array after its last use, and a view's use doesn't count."""
+    return types.none(arrays), lambda *_: None
+
+
+def shuffled(builder: ir.IRBuilder, vector: ir.Value, order: Sequence[int], second: ir.Value | None = None) -> ir.Value:
+    indices = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
+    return builder.shuffle_vector(vector, second or vector, indices)
+
+
+def larger(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
 def _broadcast(context: Any, builder: ir.IRBuilder, value: ir.Value, given: types.Type, lanes: Lanes) -> ir.Value:
-    if isinstance(given, Lanes):
-        return value
-    blank = ir.Constant(context.get_value_type(lanes), None)
-    first = builder.insert_element(blank, context.cast(builder, value, given, lanes.element), ir.IntType(32)(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), lanes.width), None))
+    if not isinstance(given, Lanes):
+        blank = ir.Constant(context.get_value_type(Lanes(lanes.element, 1)), None)
+        value = builder.insert_element(blank, context.cast(builder, value, given, lanes.element), ir.IntType(32)(0))
+    return shuffled(builder, value, [lane % value.type.count for lane in range(lanes.width)])
 
 
 def _lanewise(emit: Callable[..., ir.Value], operands: tuple[types.Type, ...], element: Any = None) -> Any:
     """An intrinsic's signature and code, given `emit(builder, *vectors)` and any change of element type."""
-    lanes = next(operand for operand in reversed(operands) if isinstance(operand, Lanes))
+    given = [operand for operand in operands if isinstance(operand, Lanes)]
+    lanes = Lanes(given[-1].element, max(each.width for each in given))
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
         pairs = zip(values, operands, strict=True)
@@ -104,7 +140,7 @@ _define_operators([operator.eq], lambda builder, a, b: builder.fcmp_ordered("=="
 
 
 @intrinsic
-def filled(_: Any, like: Lanes, number: types.Number) -> Any:
+def filled(_: Any, like: Lanes, number: types.Type) -> Any:
     return _lanewise(lambda builder, like, number: number, (like, number))
 
 
@@ -116,7 +152,7 @@ def where(_: Any, mask: Lanes, chosen: Lanes, otherwise: types.Type) -> Any:
 @intrinsic
 def maximum(_: Any, left: types.Type, right: types.Type) -> Any:
     """The larger in each lane; `right` where either is NaN."""
-    return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), (left, right))
+    return _lanewise(larger, (left, right))
 
 
 @intrinsic

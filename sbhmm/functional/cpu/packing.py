@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sbhmm.functional.cpu.arcs import allowed_moves, sparse_arcs
 from sbhmm.functional.cpu.elementary import log
 from sbhmm.functional.cpu.lanes import filled, register_width, square_root, vectors
-from sbhmm.functional.cpu.recursion import Arcs, find_arcs
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, kernel
 
+TILE_STATES = 4
 _LOG_PI = math.log(math.pi)
 
 
@@ -25,14 +26,16 @@ class Gaussians(NamedTuple):
 
 
 class Moves(NamedTuple):
-    arcs: Arcs
-    initial: np.ndarray  # blocks, bands, states, lanes
-    weights: np.ndarray  # blocks, bands, arcs, lanes
+    starts: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray  # blocks, bands, slots, lanes of a tile
+    initial: np.ndarray  # blocks, bands, tiles, lanes of a tile
+    final: np.ndarray  # blocks, bands, tiles, lanes of a tile
 
 
 def to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
     """Split the leading axis of speakers into blocks, and lanes that go last. The last speaker fills spare lanes."""
-    width = register_width(dtype)
+    width = register_width(dtype.itemsize)
     blocks = -(-len(values) // width)
     split = np.moveaxis(values.take(np.arange(blocks * width).reshape(blocks, width), 0, mode="clip"), 1, -1)
     packed = aligned_array(*split.shape, dtype=dtype)
@@ -99,6 +102,12 @@ def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor) -> Non
 
 def pack_moves(transitions: Tensor, initial: Tensor, final: Tensor) -> Moves:
     matrices = as_array(transitions)
-    arcs, places = find_arcs(matrices)
-    weights = np.concatenate([matrices.reshape(*matrices.shape[:2], -1).take(places, axis=2), as_array(final)], axis=2)
-    return Moves(arcs, to_lanes(as_array(initial), initial.dtype), to_lanes(weights, initial.dtype))
+    arcs, states = sparse_arcs(allowed_moves(matrices)[0], TILE_STATES), matrices.shape[-1]
+    numbers = np.append(np.arange(states), np.full(-states % TILE_STATES, -1)).reshape(-1, TILE_STATES)
+
+    def tiled(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+        packed = to_lanes(np.where(places < 0, -np.inf, values.take(places, axis=2)), initial.dtype)
+        return packed.reshape(*packed.shape[:3], -1)
+
+    weights = tiled(matrices.reshape(*matrices.shape[:2], -1), arcs.places)
+    return Moves(arcs.starts, arcs.sources, weights, tiled(as_array(initial), numbers), tiled(as_array(final), numbers))

@@ -1,7 +1,8 @@
-"""The recursion, forwards and backwards, with max or log-sum-exp as a parameter.
+"""The recursion in logs, with max or log-sum-exp as a parameter, and the ways back through it.
 
-Every band has its own trellis, `(bands, frames, states)`, and one band is the ordinary HMM. The arcs into state j
-are numbered from `starts[j]` to `starts[j + 1]`. Ending is a last group of arcs, into a state past the others.
+Every band has its own trellis, `(bands, frames, tiles)`, and one band is the ordinary HMM. The last tile may have
+spare states, which no arc reaches. `summing` is True for log-sum-exp and None for max, since Numba compiles only
+the side of a test for None that applies.
 """
 
 from typing import NamedTuple
@@ -9,158 +10,247 @@ from typing import NamedTuple
 import numpy as np
 from numpy import inf
 
-from sbhmm.functional.cpu.elementary import exp, log
-from sbhmm.functional.cpu.lanes import Vector, Vectors, any_lane, filled, maximum, where, widened
+from sbhmm.functional.cpu.elementary import exp, log, log_add
+from sbhmm.functional.cpu.lanes import Vector, Vectors, any_lane, filled, maximum, minimum, where, widened
 from sbhmm.functional.cpu.runtime import inlined
+from sbhmm.functional.cpu.tiles import add_at, as_bits, gathered, spread, tile_max, tile_sum, untiled
 
 
-class Arcs(NamedTuple):
-    sources: np.ndarray
+class Chain(NamedTuple):
+    """The moves of each lane's model. `starts` and `sources` are those of its `Arcs`."""
+
     starts: np.ndarray
-
-
-def find_arcs(transitions: np.ndarray) -> tuple[Arcs, np.ndarray]:
-    """The arcs that any of `(..., states, states)` allows, and their places in a flattened matrix."""
-    states = transitions.shape[-1]
-    targets, sources = (transitions != -inf).reshape(-1, states, states).any(0).T.nonzero()
-    starts = np.append(np.searchsorted(targets, np.arange(states + 1)), len(targets) + states)
-    # Unsigned indices spare Numba its check for negative ones.
-    arcs = Arcs(np.append(sources, np.arange(states)).astype(np.uint32), starts.astype(np.uint32))
-    return arcs, sources * states + targets
+    sources: np.ndarray
+    weights: Vectors  # bands, slots
+    initial: Vectors  # bands, tiles
+    final: Vectors  # bands, tiles
 
 
 @inlined
-def _arrival(scores: Vectors, weights: Vectors, arcs: Arcs, state: int, maximise: bool) -> Vector:
-    """The best, or the log-sum, of the ways into `state`."""
-    first, last = arcs.starts[state], arcs.starts[state + 1]
-    best = filled(scores[0], -inf)
-    for arc in range(first, last):
-        best = maximum(scores[arcs.sources[arc]] + weights[arc], best)
-    if maximise or last - first < 2:
-        return best
+def finite(values: Vector) -> Vector:
+    """0 in place of -inf, for a value that is about to be subtracted from others no greater."""
+    return where(values > -inf, values, 0.0)
+
+
+@inlined
+def highest(tiles: Vectors, like: Vector) -> Vector:
+    peak = tiles[0]
+    for tile in range(1, len(tiles)):
+        peak = maximum(tiles[tile], peak)
+    return tile_max(peak, like)
+
+
+@inlined
+def _way_in(scores: Vectors, chain: Chain, band: int, slot: int) -> Vector:
+    like = chain.initial[0, 0]
+    return gathered(scores, chain.sources[slot], like) + spread(chain.weights[band, slot], like)
+
+
+@inlined
+def _best_way(scores: Vectors, chain: Chain, band: int, tile: int) -> tuple[Vector, Vector]:
+    """The best of the ways into each state of a tile, and where the first of the best comes from."""
+    first = np.uint64(chain.starts[tile])
+    best = _way_in(scores, chain, band, first)
+    origin = as_bits(chain.sources[first], best, scores[0])
+    for slot in range(first + np.uint64(1), np.uint64(chain.starts[tile + 1])):
+        score = _way_in(scores, chain, band, slot)
+        origin = where(score > best, as_bits(chain.sources[slot], best, scores[0]), origin)
+        best = maximum(score, best)
+    return best, origin
+
+
+@inlined
+def _all_ways(scores: Vectors, chain: Chain, band: int, tile: int) -> Vector:
+    first, last = chain.starts[tile], chain.starts[tile + 1]
+    if last - first == 2:
+        return log_add(_way_in(scores, chain, band, first), _way_in(scores, chain, band, first + np.uint32(1)))
+    best, _ = _best_way(scores, chain, band, tile)
     total = filled(best, 0)
-    for arc in range(first, last):
-        total += exp(scores[arcs.sources[arc]] + weights[arc] - best)
+    for slot in range(first, last):
+        total += exp(_way_in(scores, chain, band, slot) - best)
     return best + log(total)
 
 
 @inlined
-def _merge(values: Vectors, row: int, merging: Vector) -> None:
+def _merge(trellis: Vectors, row: int, merging: Vector) -> None:
     """Replace each band's value by the mean over bands (eq. 6), in the lanes where `merging` is positive."""
-    bands, _, states = values.shape
-    if bands > 1 and any_lane(merging > 0):
-        for state in range(states):
-            total = values[0, row, state]
+    bands, _, tiles = trellis.shape
+    if any_lane(merging > 0):
+        for tile in range(tiles):
+            total = trellis[0, row, tile]
             for band in range(1, bands):
-                total += values[band, row, state]
+                total += trellis[band, row, tile]
             for band in range(bands):
-                values[band, row, state] = where(merging > 0, total / bands, values[band, row, state])
+                trellis[band, row, tile] = where(merging > 0, total / bands, trellis[band, row, tile])
 
 
 @inlined
 def forward(
     emissions: Vectors,
-    trellis: Vectors,
-    initial: Vectors,
-    weights: Vectors,
-    arcs: Arcs,
+    chain: Chain,
     merges: Vectors,
     lengths: Vector,
     frames: int,
-    maximise: bool,
+    summing: bool | None,
+    trellis: Vectors,
+    origins: Vectors | None,
+    endings: Vectors,
 ) -> Vector:
-    """Fill `trellis`, which may be `emissions` itself, and return the mean of the bands' scores in float64."""
-    bands, _, states = trellis.shape
-    impossible = filled(trellis[0, 0, 0], -inf)
-    score = widened(impossible)
-    taken_out = filled(score, 0)
+    """The mean of the bands' scores, in float64. `endings` gets each state's score as the end of its band's path.
+
+    Under log-sum-exp the `trellis` is filled. Under max it needs two rows only, and any `origins` are filled: the
+    state that each best path came from. Either may be the `emissions` themselves.
+    """
+    bands, _, tiles = emissions.shape
+    taken_out = at_end = filled(widened(lengths), 0)
+    for band in range(bands):
+        for tile in range(tiles):
+            trellis[band, 0, tile] = chain.initial[band, tile] + emissions[band, 0, tile]
+            endings[band, tile] = filled(endings[band, tile], -inf)
+    time = filled(lengths, 0)
     for frame in range(frames):
-        for band in range(bands):
-            if frame == 0:
-                for state in range(states):
-                    trellis[band, 0, state] = initial[band, state] + emissions[band, 0, state]
-                continue
+        row = np.uint64(frame & 1 if summing is None else frame)
+        for band in range(bands if frame else 0):
+            previous = trellis[band, row ^ np.uint64(1) if summing is None else row - np.uint64(1)]
             # Taking each frame's peak out of the next keeps float32 exact however long the sequence is.
-            previous = trellis[band, frame - 1]
-            peak = impossible
-            for state in range(states):
-                peak = maximum(previous[state], peak)
-            peak = where(peak > -inf, peak, 0.0)
+            scores, peak = untiled(previous, lengths), finite(highest(previous, lengths))
             taken_out += widened(peak)
-            for state in range(states):
-                arrival = _arrival(previous, weights[band], arcs, state, maximise)
-                trellis[band, frame, state] = arrival - peak + emissions[band, frame, state]
-        _merge(trellis, frame, merges[frame])
-        ending = lengths == frame + 1
+            for tile in range(tiles):
+                emitted = emissions[band, frame, tile]
+                if summing is None:
+                    arrival, origin = _best_way(scores, chain, band, tile)
+                    if origins is not None:
+                        origins[band, frame, tile] = origin
+                else:
+                    arrival = _all_ways(scores, chain, band, tile)
+                trellis[band, row, tile] = arrival - peak + emitted
+        if bands > 1:
+            _merge(trellis, row, merges[frame])
+        time += 1
+        ending = lengths == time
         if any_lane(ending):
-            total = taken_out
+            at_end = where(ending, taken_out, at_end)
             for band in range(bands):
-                total += widened(_arrival(trellis[band, frame], weights[band], arcs, states, maximise))
-            score = where(ending, total / bands, score)
-    return score
+                for tile in range(tiles):
+                    endings[band, tile] = where(
+                        ending, trellis[band, row, tile] + chain.final[band, tile], endings[band, tile]
+                    )
+
+    for band in range(bands):
+        best = highest(endings[band], lengths)
+        if summing is not None:
+            best += log(_total(endings[band], best))
+        at_end += widened(best)
+    return at_end / bands
 
 
 @inlined
-def _flow_back(
-    flow: Vector,
-    scores: Vectors,
-    weights: Vectors,
-    arcs: Arcs,
-    state: int,
-    maximise: bool,
-    into: Vectors,
-    counts: Vectors,
+def _total(scores: Vectors, best: Vector) -> Vector:
+    total = filled(scores[0], 0)
+    for tile in range(len(scores)):
+        total += exp(scores[tile] - best)
+    return tile_sum(total, best)
+
+
+@inlined
+def best_ending(endings: np.ndarray, lane: int) -> int:
+    """The first of the best states, in one lane of `(states, lanes)`."""
+    best = 0
+    for state in range(1, len(endings)):
+        best = state if endings[state, lane] > endings[best, lane] else best
+    return best
+
+
+@inlined
+def backtrack(origins: np.ndarray, lane: int, last: int, path: np.ndarray) -> None:
+    """Follow one lane of `(frames, states, lanes)` back from the `path`'s `last` state: each band its own (eq. 9)."""
+    state = np.uint64(last)
+    for step in range(len(path)):
+        frame = np.uint64(len(path) - 1 - step)
+        path[frame] = state
+        state = np.uint64(origins[frame, state, np.uint64(lane)])
+
+
+@inlined
+def follow_origins(
+    origins: np.ndarray, lane: int, merges: np.ndarray, scale: float, flows: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Share `flow` among the ways into `state`: by their probabilities, or all to the first of the best."""
-    if not any_lane(flow > 0):
-        return
-    arrival = _arrival(scores, weights, arcs, state, maximise)
-    for arc in range(arcs.starts[state], arcs.starts[state + 1]):
-        source = arcs.sources[arc]
-        if maximise:
-            share = where(scores[source] + weights[arc] == arrival, flow, 0.0)
-            flow -= share
-        else:
-            share = flow * exp(scores[source] + weights[arc] - arrival)
-        into[source] += share
-        if len(counts):
-            counts[arc] += widened(share)
+    """Send the last frame's `flows`, `(bands, frames, states)`, back along one lane's best paths.
+
+    They are then the score's derivatives, as a merge shares each flow among the bands. `counts` gains `scale` times
+    the flow along each arc.
+    """
+    bands, _, states = flows.shape
+    for frame in range(len(merges) - 1, -1, -1):
+        if bands > 1 and merges[frame]:
+            for state in range(states):
+                total = 0.0
+                for band in range(bands):
+                    total += flows[band, frame, state]
+                for band in range(bands):
+                    flows[band, frame, state] = total / bands
+        for band in range(bands if frame else 0):
+            now, before, own = flows[band, frame], flows[band, frame - 1], origins[band, frame]
+            for state in range(states):
+                if now[state] > 0:
+                    before[own[state, lane]] += now[state]
+                    counts[band, own[state, lane], state] += scale * now[state]
+
+
+@inlined
+def _send(flow: Vector, chain: Chain, slot: int, into: Vectors, counts: Vectors) -> None:
+    add_at(into, chain.sources[slot], flow)
+    if len(counts):
+        counts[slot] += widened(flow)
+
+
+@inlined
+def _share_out(flow: Vector, scores: Vectors, chain: Chain, tile: int, into: Vectors, counts: Vectors) -> None:
+    """Share `flow` among the ways into each state of a tile, by their probabilities."""
+    first, last = chain.starts[tile], chain.starts[tile + 1]
+    if last - first == 2:
+        one, other = _way_in(scores, chain, 0, first), _way_in(scores, chain, 0, first + np.uint32(1))
+        ratio = exp(minimum(one, other) - maximum(one, other))
+        most = flow / (ratio + 1)
+        _send(where(one > other, most, most * ratio), chain, first, into, counts)
+        _send(where(one > other, most * ratio, most), chain, first + np.uint32(1), into, counts)
+    elif any_lane(flow > 0):
+        arrival = _all_ways(scores, chain, 0, tile)
+        for slot in range(first, last):
+            _send(flow * exp(_way_in(scores, chain, 0, slot) - arrival), chain, slot, into, counts)
 
 
 @inlined
 def backward(
-    trellis: Vectors,
-    weights: Vectors,
-    arcs: Arcs,
-    merges: Vectors,
-    lengths: Vector,
-    frames: int,
-    maximise: bool,
-    flows: Vectors,
-    counts: Vectors,
+    trellis: Vectors, chain: Chain, endings: Vectors, lengths: Vector, frames: int, flows: Vectors, counts: Vectors
 ) -> None:
-    """Turn a filled trellis into occupancies in place, by sending a unit of flow back from the end of each band.
+    """Turn one band's trellis of log-sums into posteriors in place, by sending a unit of flow back from its end.
 
-    Occupancies are the posteriors under log-sum-exp, and mark the best path under max. Either way they are the
-    score's derivatives. `counts`, unless it has no columns, gains the flow along each arc. With no `merges`, each
-    band follows its own back-pointers (eq. 9). `flows` is scratch, one for each state.
+    `counts`, unless it is empty, gains the flow along each arc. `flows` is scratch, with a row of tiles.
     """
-    bands, _, states = trellis.shape
-    zero = filled(trellis[0, 0, 0], 0)
-    for frame in range(frames - 1, -1, -1):
-        for band in range(bands):
-            scores = trellis[band, frame]
-            for state in range(states):
-                flows[state] = zero
-            for state in range(0 if frame + 1 < frames else states, states + 1):
-                flow = trellis[band, frame + 1, state] if state < states else where(lengths == frame + 1, zero + 1, 0.0)
-                _flow_back(flow, scores, weights[band], arcs, state, maximise, flows, counts[band])
-            total = zero
-            for state in range(states):
-                total += flows[state]
-            # Rounding would otherwise drain or swell the flow over a long sequence.
-            correction = where(total > 0, 1 / total, 0.0)
-            for state in range(states):
-                scores[state] = flows[state] * correction
-        if len(merges):
-            _merge(trellis, frame, merges[frame])
+    tiles, zero, best = len(flows), filled(flows[0], 0), highest(endings, lengths)
+    into, time = untiled(flows, lengths), filled(lengths, frames)
+    for step in range(frames):
+        frame = np.uint64(frames - 1 - step)
+        scores = trellis[frame]
+        for tile in range(tiles):
+            flows[tile] = zero
+        ending = lengths == time
+        if any_lane(ending):
+            for tile in range(tiles):
+                flows[tile] = where(ending, exp(endings[tile] - best), zero)
+        for tile in range(tiles if step else 0):
+            _share_out(trellis[frame + np.uint64(1), tile], untiled(scores, lengths), chain, tile, into, counts)
+        total = zero
+        for tile in range(tiles):
+            total += flows[tile]
+        # Rounding would otherwise drain or swell the flow over a long sequence.
+        correction = reciprocal(tile_sum(total, lengths))
+        for tile in range(tiles):
+            scores[tile] = flows[tile] * correction
+        time -= 1
+
+
+@inlined
+def reciprocal(values: Vector) -> Vector:
+    return where(values > 0, 1 / values, 0.0)

@@ -35,7 +35,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.contiguous().numpy(force=True)
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def aligned_array(*shape: int, dtype: torch.dtype) -> np.ndarray:

@@ -113,8 +113,8 @@ def recursion_backward(
     lengths: Tensor,
     merges: Tensor,
     maximise: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     lattice = _Lattice(emissions, transitions, initial, final, lengths, merges, maximise)
     occupancies = lattice.occupancies()
     endings = (lattice.endings * gradients[:, None, None]).sum_to_size(final.shape)
-    return occupancies, lattice.arc_counts(occupancies, gradients), endings
+    return lattice.scores, occupancies, lattice.arc_counts(occupancies, gradients), endings
