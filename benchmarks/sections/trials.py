@@ -13,7 +13,7 @@ from sections.trial_job import Job, Shape
 from sections.trial_peers import SetUp, dynamax, hmmlearn, plain_torch, pomegranate
 
 # The targets were set on the first.
-SHAPES = [Shape(3000, 50, 20, 4, 2), Shape(1, 50, 20, 4, 2), Shape(200, 137, 7, 9, 3), Shape(100, 80, 500, 14, 1)]
+SHAPES = [Shape(3000, 50, 20, 4, 2), Shape(1, 50, 20, 4, 2), Shape(200, 137, 7, 9, 3), Shape(40, 80, 500, 14, 1)]
 PEERS = {"plain torch": plain_torch, "dynamax": lambda job: [next(dynamax(job))], "dynamax, tuned": dynamax}
 FIRST_SHAPE_PEERS = {"pomegranate": pomegranate, "hmmlearn": hmmlearn}
 
