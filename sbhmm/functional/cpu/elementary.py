@@ -14,23 +14,23 @@ from sbhmm.functional.cpu.lanes import (
 )
 from sbhmm.functional.cpu.runtime import inlined
 
-_ATANH_TERMS = [2 / (2 * power + 1) for power in range(16)]
-_exp_series = polynomial([1 / math.factorial(power) for power in range(14)], single_terms=7)
-# log((1 + s) / (1 - s)) / s as a series in s², for |s| up to 0.18 and up to 1/3.
-_narrow_log_ratio, _wide_log_ratio = polynomial(_ATANH_TERMS[:10], 4), polynomial(_ATANH_TERMS, 6)
 _LN2 = math.log(2)
 _SQRT2 = math.sqrt(2)
+_exp_series = polynomial([1 / math.factorial(power) for power in range(14)], (-_LN2 / 2, _LN2 / 2), single_terms=6)
+# log((1 + s) / (1 - s)) / s as a series in s², for |s| up to 0.18 and up to 1/3.
+_ATANH_TERMS = [2 / (2 * power + 1) for power in range(16)]
+_narrow_log_ratio = polynomial(_ATANH_TERMS[:10], (0, 0.03), single_terms=4)
+_wide_log_ratio = polynomial(_ATANH_TERMS, (0, 1 / 9), single_terms=5)
 
 
 @inlined
 def exp(x: Vector) -> Vector:
     """e**x for x <= 0. It is 0 on underflow, and for NaN, which is what -inf - -inf needs."""
     # Adding `rounder` pushes the fraction out of the mantissa and leaves a biased exponent in its low bits.
-    rounder, lowest = (1.5 * 2**23 + 127, -87.0) if is_single(x) else (1.5 * 2**52 + 1023, -708.0)
+    rounder, lowest = (1.5 * 2**23 + 127, -127 * _LN2) if is_single(x) else (1.5 * 2**52 + 1023, -1023 * _LN2)
+    x = maximum(x, lowest)
     rounded = x * (1 / _LN2) + rounder
-    remainder = x - (rounded - rounder) * _LN2
-    power = _exp_series(remainder) * low_bits_as_exponent(rounded)
-    return where(x > lowest, power, 0.0)
+    return _exp_series(x - (rounded - rounder) * _LN2) * low_bits_as_exponent(rounded)
 
 
 @inlined

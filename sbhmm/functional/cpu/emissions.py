@@ -8,9 +8,9 @@ from sbhmm.functional.cpu.runtime import inlined
 from sbhmm.functional.cpu.tiles import put_column, spread
 
 # Frames in a group: enough independent sums to keep the multipliers busy.
-FRAMES = 8
+FRAMES = 4
 # Groups whose densities stay in the cache, from the Gaussians to the sum over the mixture.
-SPAN = 8
+SPAN = 16
 
 
 @inlined

@@ -93,6 +93,17 @@ def shuffled(builder: ir.IRBuilder, vector: ir.Value, order: Sequence[int], seco
     return builder.shuffle_vector(vector, second or vector, indices)
 
 
+def joined(builder: ir.IRBuilder, pieces: Sequence[ir.Value]) -> ir.Value:
+    if len(pieces) == 1:
+        return pieces[0]
+    first, second = joined(builder, pieces[: len(pieces) // 2]), joined(builder, pieces[len(pieces) // 2 :])
+    return shuffled(builder, first, range(2 * first.type.count), second)
+
+
+def parts(builder: ir.IRBuilder, whole: ir.Value, width: int) -> list[ir.Value]:
+    return [shuffled(builder, whole, range(first, first + width)) for first in range(0, whole.type.count, width)]
+
+
 def larger(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
@@ -146,7 +157,17 @@ def filled(_: Any, like: Lanes, number: types.Type) -> Any:
 
 @intrinsic
 def where(_: Any, mask: Lanes, chosen: Lanes, otherwise: types.Type) -> Any:
-    return _lanewise(ir.IRBuilder.select, (mask, chosen, otherwise))
+    signature, broadcast = _lanewise(lambda builder, *vectors: vectors, (mask, chosen, otherwise))
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
+        # A register at a time, as LLVM is slow to repeat a mask over a tile.
+        sides = (parts(builder, each, mask.width) for each in broadcast(context, builder, _, values)[1:])
+        if mask.width == 1:
+            flag = builder.extract_element(values[0], ir.IntType(32)(0))
+            return builder.select(flag, *(joined(builder, side) for side in sides))
+        return joined(builder, [builder.select(values[0], *pair) for pair in zip(*sides, strict=True)])
+
+    return signature, emit
 
 
 @intrinsic
@@ -160,16 +181,20 @@ def minimum(_: Any, left: types.Type, right: types.Type) -> Any:
     return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), (left, right))
 
 
-def polynomial(coefficients: Sequence[float], single_terms: int) -> Any:
-    """A function on lanes, from the constant term up. float32 stops after `single_terms`.
+def polynomial(series: Sequence[float], reach: tuple[float, float], single_terms: int) -> Any:
+    """A power series on lanes. For float32 it is cut to `single_terms`, as a Chebyshev series over `reach`.
 
     It is written out term by term, since LLVM would leave a loop over the coefficients rolled.
     """
 
+    def shortened() -> list[float]:
+        tail = np.polynomial.Polynomial(series[1:]).convert(reach, np.polynomial.Chebyshev).truncate(single_terms - 1)
+        return [series[0], *tail.convert(kind=np.polynomial.Polynomial).coef.tolist()]
+
     @intrinsic
     def evaluate(_: Any, value: Lanes) -> Any:
         def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
-            used = coefficients[: single_terms if value.element == types.float32 else None]
+            used = shortened() if value.element == types.float32 else series
             *terms, total = (ir.Constant(vector.type, [each] * value.width) for each in used)
             for term in reversed(terms):
                 total = builder.fadd(builder.fmul(total, vector, flags=_FUSED), term, flags=_FUSED)

@@ -12,11 +12,38 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 # Roughly the vector operations that one core does in the time it takes to wake another.
 _WORK_PER_THREAD = 100_000
 _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _RolledLower(Lower):
+    """A tile is an unrolled loop already. Left alone, LLVM unrolls each loop eight times more, and short ones suffer."""
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _RolledLowering(NativeLowering):
+    _name, lowering_class = "sbhmm_lowering", _RolledLower
+
+
+class _Compiler(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [(_RolledLowering if each is NativeLowering else each, job) for each, job in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
+
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

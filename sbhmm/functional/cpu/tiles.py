@@ -12,22 +12,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from sbhmm.functional.cpu.lanes import Lanes, lanes_view, larger, shuffled
+from sbhmm.functional.cpu.lanes import Lanes, joined, lanes_view, larger, parts, shuffled
 
 _INDEX = ir.IntType(64)
 # x86 shuffles are quickest within 16 bytes.
 _SHUFFLE_BITS = 128
-
-
-def _joined(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
-    if len(parts) == 1:
-        return parts[0]
-    first, second = _joined(builder, parts[: len(parts) // 2]), _joined(builder, parts[len(parts) // 2 :])
-    return shuffled(builder, first, range(2 * first.type.count), second)
-
-
-def _parts(builder: ir.IRBuilder, whole: ir.Value, width: int) -> list[ir.Value]:
-    return [shuffled(builder, whole, range(first, first + width)) for first in range(0, whole.type.count, width)]
 
 
 def _data(context: Any, builder: ir.IRBuilder, array: types.Array, value: ir.Value) -> ir.Value:
@@ -66,7 +55,7 @@ def gathered(_: Any, values: types.Array, indices: types.Type, like: Lanes) -> A
         else:
             index = context.cast(builder, arguments[1], indices, types.int64)
             places = [builder.gep(_data(context, builder, values, arguments[0]), [index])] * count
-        return _joined(builder, [builder.load(place, align=1) for place in places])
+        return joined(builder, [builder.load(place, align=1) for place in places])
 
     return like(values, indices, like), emit
 
@@ -78,7 +67,7 @@ def put_column(_: Any, values: types.Array, column: types.Integer, tile: Lanes) 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
         array = context.make_array(values)(context, builder, arguments[0])
         columns = builder.extract_value(array.shape, 1)
-        for row, part in enumerate(_parts(builder, arguments[2], values.dtype.width)):
+        for row, part in enumerate(parts(builder, arguments[2], values.dtype.width)):
             place = builder.add(builder.mul(columns, _INDEX(row)), arguments[1])
             builder.store(part, builder.gep(array.data, [place]), align=1)
 
@@ -90,8 +79,8 @@ def add_at(_: Any, values: types.Array, indices: types.Array, tile: Lanes) -> An
     """Add each part of a tile to the value at its index. Indices may repeat."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> None:
-        parts = _parts(builder, arguments[2], values.dtype.width)
-        for place, part in zip(_places(context, builder, signature.args, arguments, len(parts)), parts, strict=True):
+        pieces = parts(builder, arguments[2], values.dtype.width)
+        for place, part in zip(_places(context, builder, signature.args, arguments, len(pieces)), pieces, strict=True):
             builder.store(builder.fadd(builder.load(place, align=1), part), place, align=1)
 
     return types.none(values, indices, tile), emit
@@ -131,7 +120,7 @@ def _folding(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) ->
         def emit(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
             vector = values[0]
             while vector.type.count > like.width:
-                vector = combine(builder, *_parts(builder, vector, vector.type.count // 2))
+                vector = combine(builder, *parts(builder, vector, vector.type.count // 2))
             return vector
 
         return like(tile, like), emit
@@ -147,16 +136,16 @@ def _transposed(builder: ir.IRBuilder, rows: Sequence[ir.Value], bits: int) -> l
     """The columns of a matrix of vectors, by transposing squares of 16 bytes side by side."""
     side = _SHUFFLE_BITS // bits
     if len(rows) == 1:
-        return _parts(builder, rows[0], 1)
+        return parts(builder, rows[0], 1)
     if rows[0].type.count == 1:
-        return [_joined(builder, rows)]
+        return [joined(builder, rows)]
     zipped = [
         [first + half + lane // 2 + lane % 2 * len(rows) for first in range(0, len(rows), side) for lane in range(side)]
         for half in (0, side // 2)
     ]
     columns = []
-    for pieces in zip(*(_parts(builder, row, side) for row in rows), strict=True):
-        lines = [_joined(builder, pieces[place::side]) for place in range(side)]
+    for pieces in zip(*(parts(builder, row, side) for row in rows), strict=True):
+        lines = [joined(builder, pieces[place::side]) for place in range(side)]
         for _ in range(side.bit_length() - 1):
             pairs = zip(lines[: side // 2], lines[side // 2 :], strict=True)
             lines = [shuffled(builder, first, order, second) for first, second in pairs for order in zipped]
@@ -184,10 +173,10 @@ def load_tile(_: Any, values: types.Array, starts: types.UniTuple, offset: Any, 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
         data = builder.gep(_data(context, builder, values, arguments[0]), [arguments[2]])
         places = [builder.gep(data, [start]) for start in cgutils.unpack_tuple(builder, arguments[1])]
-        row, tile = _parts(builder, arguments[4], size)[0], cgutils.alloca_once(builder, arguments[4].type)
+        row, tile = parts(builder, arguments[4], size)[0], cgutils.alloca_once(builder, arguments[4].type)
 
         def keep(rows: list[ir.Value]) -> None:
-            builder.store(_joined(builder, _transposed(builder, rows, padding.element.bitwidth)), tile)
+            builder.store(joined(builder, _transposed(builder, rows, padding.element.bitwidth)), tile)
 
         with builder.if_else(builder.icmp_signed("<", arguments[3], _INDEX(size))) as (partly, wholly):
             with partly:
@@ -207,7 +196,7 @@ def store_tile(_: Any, values: types.Array, starts: types.UniTuple, offset: Any,
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
         data = builder.gep(_data(context, builder, values, arguments[0]), [arguments[2]])
         places = [builder.gep(data, [start]) for start in cgutils.unpack_tuple(builder, arguments[1])]
-        rows = _transposed(builder, _parts(builder, arguments[4], starts.count), tile.element.bitwidth)
+        rows = _transposed(builder, parts(builder, arguments[4], starts.count), tile.element.bitwidth)
         vector = rows[0].type
         with builder.if_else(builder.icmp_signed("<", arguments[3], _INDEX(vector.count))) as (partly, wholly):
             with partly:
