@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributed
 
 from sbhmm.errors import InputError, require_none
+from sbhmm.threads import side_by_side
 
 
 @dataclass(frozen=True)
@@ -57,4 +58,4 @@ class Team:
 
     def map[Item, Result](self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Each item's result, in order. One member works out each."""
-        return self.pooled(map(work, self.share(items)))
+        return self.pooled(side_by_side(work, self.share(items), self.device))

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import hydra
@@ -14,6 +13,7 @@ from omegaconf import DictConfig, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from sbhmm.cli.failure import fail, system_fault
+from sbhmm.cli.importing import command_module
 from sbhmm.errors import InputError
 
 _PATH_OPTION = re.compile(r"(\+{0,2}(?:model_path|out_dir|lexicon|resume|trials|\w+\.path))=(.+)", re.DOTALL)
@@ -32,7 +32,7 @@ def launch(name: str, config_dir: Path | None = None) -> None:
             with open_dict(config):
                 config.update(config.pop("_plain", {}))
             # Imported this late so that help and mistyped options don't wait for torch.
-            import_module(f"sbhmm.cli.{name}").run(config)
+            command_module(name).run(config)
         except (InputError, OmegaConfBaseException) as error:
             fail(str(error).split("\n    full_key")[0])
         except OSError as error:

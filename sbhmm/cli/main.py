@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from sbhmm.cli.failure import fail
-lazy from sbhmm.cli.everyday import run
+from sbhmm.cli.importing import command_module
 lazy from sbhmm.cli.launch import launch
 
 _HYDRA_COMMANDS = {
@@ -70,6 +70,6 @@ def main() -> None:
     del sys.argv[1]
     if command in everyday:
         arguments = everyday[command].parse_intermixed_args()
-        run(command, arguments)
+        command_module("everyday").run(command, arguments)
     else:
         launch(command)

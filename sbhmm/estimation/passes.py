@@ -19,8 +19,7 @@ def run_passes(
     estimator: CollectiveReestimation, batches: Sequence[Takes], passes: Sequence[Alignment], team: Team = Team()
 ) -> None:
     for alignment in passes:
-        for batch in batches:
-            estimator(batch, alignment)
+        estimator.gather(batches, alignment)
         estimator.step(team)
 
 

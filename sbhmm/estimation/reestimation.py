@@ -1,6 +1,8 @@
 """Re-estimation of every speaker's every unit, in one pass over the takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
@@ -14,6 +16,7 @@ from sbhmm.models import Bank
 from sbhmm.placement import sent
 from sbhmm.ragged import zero_past
 from sbhmm.team import Team
+from sbhmm.threads import side_by_side
 
 # A component with less than this many frames keeps its mean and variance.
 _LEAST_OCCUPANCY = 1e-3
@@ -36,6 +39,14 @@ class _Band(nn.Module):
         moments = bank.means.new_zeros(*bank.means.shape[:2], moment_count(*self.layout), dtype=torch.float64)
         self.register_buffer("moments", moments, persistent=False)
         self.register_buffer("stays", moments.new_zeros(len(moments)), persistent=False)
+
+
+class _Measured(NamedTuple):
+    """A batch's statistics. Each band has its moments, its stays and the takes' log-likelihoods."""
+
+    rows: Tensor
+    frames: int
+    bands: list[tuple[Tensor, Tensor, Tensor]]
 
 
 class CollectiveReestimation(nn.Module):
@@ -63,10 +74,20 @@ class CollectiveReestimation(nn.Module):
 
         `flat` shares a take's frames evenly along its chain, and needs no model to start from.
         """
+        return self._add(self._measure(takes, alignment))
+
+    def gather(self, batches: Iterable[Takes], alignment: Alignment = "soft") -> Float[Tensor, "2"]:
+        """Likewise for many batches, on all cores. It returns their total log-likelihood, and number of frames."""
+        totals = self.bands[0].stays.new_zeros(2)
+        for found in side_by_side(partial(self._measure, alignment=alignment), batches, totals.device):
+            totals[0] += self._add(found).sum()
+            totals[1] += found.frames
+        return totals
+
+    def _measure(self, takes: Takes, alignment: Alignment) -> _Measured:
         features = zero_past(takes.features, takes.lengths).to(self.bank.means)
-        mixtures, rows = self.bank.mixtures(takes.rows), takes.rows.flatten()
-        topology = takes.graph.topology(self.bank.stay_logits[takes.rows])
-        log_likelihoods = []
+        mixtures, topology = self.bank.mixtures(takes.rows), takes.graph.topology(self.bank.stay_logits[takes.rows])
+        measured = _Measured(takes.rows.flatten(), int(takes.lengths.sum()), [])
         for index, band in enumerate(self.bands):
             own = mixtures if self.bank.collective else mixtures.stream(index)
             components = component_log_densities(features[..., band.dims], own, self.exponents)
@@ -74,10 +95,14 @@ class CollectiveReestimation(nn.Module):
             found = posteriors(components, topology.band(index), takes.lengths, alignment)
             weights = found.components.permute(0, 3, 1, 2).flatten(1, 2)
             moments = weighted_moments(weights, features[..., band.columns], *band.layout)
-            band.moments.index_add_(0, rows, moments.view(len(rows), *band.moments.shape[1:]))
-            band.stays.index_add_(0, rows, found.stays.flatten().double())
-            log_likelihoods.append(found.log_likelihoods)
-        return torch.stack(log_likelihoods).mean(0)
+            measured.bands.append((moments.view(-1, *band.moments.shape[1:]), found.stays, found.log_likelihoods))
+        return measured
+
+    def _add(self, measured: _Measured) -> Float[Tensor, " takes"]:
+        for band, (moments, stays, _) in zip(self.bands, measured.bands, strict=True):
+            band.moments.index_add_(0, measured.rows, moments)
+            band.stays.index_add_(0, measured.rows, stays.flatten().double())
+        return torch.stack([log_likelihoods for *_, log_likelihoods in measured.bands]).mean(0)
 
     @torch.no_grad()
     def step(self, team: Team = Team()) -> None:

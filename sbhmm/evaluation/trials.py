@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -20,6 +20,7 @@ from sbhmm.models import Scoring, SpeakerModel
 from sbhmm.models.calibration import DEFAULT_FALSE_ACCEPT
 from sbhmm.scoring import LOWEST_SCORE, Judge, Scorer, require_scorable
 from sbhmm.team import Team
+from sbhmm.threads import side_by_side
 
 
 @dataclass(frozen=True)
@@ -60,21 +61,6 @@ class Trials:
         scores, cells = np.full_like(self.scores, np.nan), tuple(np.array(listed).T)
         scores[cells] = self.scores[cells]
         return replace(self, scores=scores, listed=listed)
-
-    def take_in(
-        self,
-        rows: Sequence[int],
-        scores: np.ndarray,
-        unscorable: dict[str, str],
-        duplicates: dict[str, str],
-        ids: list[str],
-    ) -> None:
-        """Another process's results. The lines stay in the order of `ids`."""
-        self.scores[rows] = scores
-        for lines, more in ((self.unscorable, unscorable), (self.duplicates, duplicates)):
-            both = lines | more
-            lines.clear()
-            lines.update((name, both[name]) for name in ids if name in both)
 
     def in_order(self) -> Iterator[tuple[int, list[int]]]:
         """Rows and their columns. Kaldi's scripts paste a list beside its scores, so a list keeps its order."""
@@ -217,21 +203,39 @@ def run_trials(
     own = team.share(order)
     tables = [table for trials in results for table in (trials, trials.wrong_phrases) if table]
 
-    def score_share() -> Iterator[tuple[Sequence[int], list[tuple[np.ndarray, dict[str, str], dict[str, str]]]]]:
-        for places, clips in read_in_chunks([tests[row] for row in own]):
-            by_row = {own[place]: clip for place, clip in zip(places, clips, strict=True)}
-            fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
-            for trials in results:
-                trials.duplicates.update(duplicates)
-                noise, snr_db = trials.condition.noise, trials.condition.snr_db
-                if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
-                    examiner.fill(trials, fresh, speech := extract(model.front_end, heard))
-                    if wrong and trials.wrong_phrases:
-                        wrong.fill(trials.wrong_phrases, fresh, speech)
-        if team.size > 1:
-            yield own, [(table.scores[own], table.unscorable, table.duplicates) for table in tables]
+    def score(chunk: tuple[range, list[Clip]]) -> None:
+        by_row = {own[place]: clip for place, clip in zip(*chunk, strict=True)}
+        fresh, duplicates = set_aside_duplicates(tests, by_row, model.description.origin.takes)
+        for trials in results:
+            trials.duplicates.update(duplicates)
+            noise, snr_db = trials.condition.noise, trials.condition.snr_db
+            if heard := [noise.apply(clip, tests[row].id, snr_db) for row, clip in fresh.items()]:
+                examiner.fill(trials, fresh, speech := extract(model.front_end, heard))
+                if wrong and trials.wrong_phrases:
+                    wrong.fill(trials.wrong_phrases, fresh, speech)
 
-    for rows, shares in team.pooled(score_share()):
-        for table, share in zip(tables, shares, strict=True):
-            table.take_in(rows, *share, [tests[row].id for row in order])
+    def share() -> Iterator[list[_Share]]:
+        list(side_by_side(score, read_in_chunks([tests[row] for row in own], model.device), model.device))
+        yield [_Share(own, table.scores[own], table.unscorable, table.duplicates) for table in tables]
+
+    for shares in team.pooled(share()):
+        for table, found in zip(tables, shares, strict=True):
+            found.add_to(table, order)
     return results if claims is None else [trials.only(claims) for trials in results]
+
+
+class _Share(NamedTuple):
+    """One process's part of some `Trials`."""
+
+    rows: Sequence[int]
+    scores: np.ndarray
+    unscorable: dict[str, str]
+    duplicates: dict[str, str]
+
+    def add_to(self, trials: Trials, order: Sequence[int]) -> None:
+        """The lines go in the `order` of their rows, whichever thread or process came to them first."""
+        trials.scores[self.rows] = self.scores
+        for lines, more in ((trials.unscorable, self.unscorable), (trials.duplicates, self.duplicates)):
+            both = lines | more
+            lines.clear()
+            lines.update((name, both[name]) for row in order if (name := trials.utterances[row].id) in both)

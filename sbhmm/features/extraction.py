@@ -12,21 +12,23 @@ from sbhmm.features.front_end import FrontEnd, Speech
 from sbhmm.placement import batch_scale, sent
 from sbhmm.ragged import similar_lengths
 
-# A batch's spectra stay in the processor's cache, and a chunk's clips take 32 MB.
+# A batch's spectra stay in the processor's cache, and a chunk's clips take 8 MB.
 _BATCH_SAMPLES = 400_000
-_CHUNK_SAMPLES = 8_000_000
+_CHUNK_SAMPLES = 2_000_000
+# So many make a chunk for a GPU, at most: the clips are in the host's memory.
+_MOST_CHUNKS = 16
 # Unscaled 32-bit samples pass. Much more would overflow a float32 power spectrum.
 _LOUDEST = 1e10
 
 
-def read_in_chunks(utterances: Sequence[Utterance]) -> Iterator[tuple[range, list[Clip]]]:
-    """Consecutive utterances' places in the list, and their audio."""
+def read_in_chunks(utterances: Sequence[Utterance], device: torch.device) -> Iterator[tuple[range, list[Clip]]]:
+    """Consecutive utterances' places in the list, and their audio: as much as suits the device."""
     clips: list[Clip] = []
-    samples = 0
+    samples, most = 0, _CHUNK_SAMPLES * min(batch_scale(device), _MOST_CHUNKS)
     for stop, clip in enumerate(read_clips(utterances), 1):
         clips.append(clip)
         samples += len(clips[-1].samples)
-        if samples >= _CHUNK_SAMPLES or stop == len(utterances):
+        if samples >= most or stop == len(utterances):
             yield range(stop - len(clips), stop), clips
             clips, samples = [], 0
 

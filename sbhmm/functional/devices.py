@@ -33,6 +33,11 @@ def _triton_works(device: torch.device) -> bool:
     return True
 
 
+def wants_gradients(*inputs: Tensor) -> bool:
+    """The CPU's fused kernels have none."""
+    return torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
+
+
 def widest_float(device: torch.device) -> torch.dtype:
     """Apple's GPUs have no float64."""
     return torch.float32 if device.type == "mps" else torch.float64

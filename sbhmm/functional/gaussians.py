@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from sbhmm.functional.devices import exact_matmul
@@ -29,6 +29,12 @@ class Mixtures(NamedTuple):
         log_weights = self.log_weights.narrow(-2, index % self.log_weights.shape[-2], 1)
         couplings = None if self.couplings is None else self.couplings[..., dims, :size]
         return Mixtures(self.means[..., dims], self.variances[..., dims], log_weights, (size,), couplings)
+
+    def pick(self, models: Int[Tensor, " chosen"]) -> "Mixtures":
+        """Along the first axis."""
+        means, variances, log_weights = (each.index_select(0, models) for each in self[:3])
+        couplings = None if self.couplings is None else self.couplings[models]
+        return Mixtures(means, variances, log_weights, self.stream_sizes, couplings)
 
     def joined(self, others: "Mixtures") -> "Mixtures":
         """These models and then the others, along the first axis."""

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from sbhmm.features import FrontEnd
 from sbhmm.functional import exact_matmul
+from sbhmm.functional.cpu.noise import Blocks, project_in_noise
+from sbhmm.functional.devices import wants_gradients
 from sbhmm.ragged import Ragged
 
 # Speech and noise vary about their means, so the mean of their log-sum turns the corner more gently than
@@ -23,6 +25,7 @@ class NoiseCompensation(nn.Module):
     """
 
     projection: Tensor
+    contributions: Tensor
     noise_variances: Tensor
     filter_noise_variances: Tensor
 
@@ -30,6 +33,10 @@ class NoiseCompensation(nn.Module):
         super().__init__()
         self.filters, projection = len(front_end.settings.centres_hz), front_end.cepstra.projection.float()
         self.register_buffer("projection", projection, persistent=False)
+        # Each filter's share of each coefficient's variance.
+        contributions = projection.square().unflatten(0, (-1, self.filters)).sum(0)
+        self.register_buffer("contributions", contributions / contributions.sum(0), persistent=False)
+        self._blocks = Blocks.of(projection), Blocks.of(self.contributions)
         self.register_buffer("noise_variances", torch.ones(projection.shape[1]))
         self.register_buffer("filter_noise_variances", torch.ones(self.filters))
 
@@ -43,16 +50,20 @@ class NoiseCompensation(nn.Module):
 
     def forward(
         self,
-        spectra: Float[Tensor, "speakers states mixtures filters_and_slopes"],
-        variances: Float[Tensor, "speakers states mixtures dims"],
+        spectra: Float[Tensor, "*utterances speakers states mixtures filters_and_slopes"],
+        variances: Float[Tensor, "*utterances speakers states mixtures dims"],
         noise: Float[Tensor, "utterances filters"],
     ) -> tuple[Float[Tensor, "utterances speakers states mixtures dims"], ...]:
         """Means and variances. The last speaker's G moves everyone's variances, so none gains by being quiet."""
-        noisy, shares = _add_noise(spectra[..., : self.filters], noise[:, None, None, None])
-        slopes = spectra[..., self.filters :]
-        means = exact_matmul(torch.cat([noisy, shares * slopes], -1) if slopes.numel() else noisy, self.projection)
-        contributions = self.projection.square().unflatten(0, (-1, self.filters)).sum(0)
-        kept = exact_matmul(shares[:, -1:], contributions / contributions.sum(0))
+        if spectra.is_cpu and spectra.dtype == torch.float32 and not wants_gradients(spectra, noise):
+            flat, shape = spectra.flatten(-3, -2), (len(noise), -1, *variances.shape[-3:])
+            found = project_in_noise(flat if flat.ndim == 4 else flat[None], noise, _SOFTNESS, self._blocks, shape[-1])
+            means, kept = (each.view(shape) for each in found)
+        else:
+            noisy, shares = _add_noise(spectra[..., : self.filters], noise[:, None, None, None])
+            slopes = spectra[..., self.filters :]
+            means = exact_matmul(torch.cat([noisy, shares * slopes], -1) if slopes.numel() else noisy, self.projection)
+            kept = exact_matmul(shares[:, -1:], self.contributions)
         return means, torch.lerp(self.noise_variances, variances, kept)
 
     def refine(

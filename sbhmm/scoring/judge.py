@@ -43,7 +43,7 @@ def log_priors(words: int) -> dict[str, float]:
 class Verdicts(NamedTuple):
     """`scores` are log-likelihood ratios, and -inf with too few frames.
 
-    `strict` are the same but for trials checked only on request. `reasons` index `REASONS`: the likeliest fault.
+    `strict` are the same but for trials checked only on request. If all were, `reasons` index `REASONS`.
     """
 
     scores: Float[Tensor, "utterances claims"]
@@ -105,7 +105,8 @@ class Judge:
                 odds += torch.tensor([calibration.log_priors[kind] for kind in kinds])
                 odds[:, kinds.index(STRANGER)] = -voice[cells]
                 strict[cells] = -odds.logsumexp(1)
-            blamed[~stands_out(hearing.speech.log_energies).cpu()] = REASONS.index("too little usable speech")
+            if check_all:
+                blamed[~stands_out(hearing.speech.log_energies).cpu()] = REASONS.index("too little usable speech")
             for whole, part in zip(verdicts, (strict.where(close, voice), strict, blamed), strict=True):
                 whole[places] = part
         return verdicts

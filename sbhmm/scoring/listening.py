@@ -8,7 +8,8 @@ from torch import Tensor
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import above_noise, quiet_levels
-from sbhmm.functional import Mixtures, component_log_densities, exact_matmul, stream_log_likelihoods, viterbi
+from sbhmm.functional import Mixtures, exact_matmul, viterbi
+from sbhmm.functional.own_gaussians import own_log_densities, own_log_likelihoods, weighted_sum
 from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
 from sbhmm.placement import constant, may_have_any, sent
 from sbhmm.ragged import Ragged
@@ -67,18 +68,16 @@ class Listener:
         """Guess it from the quietest frames, align the seed in that noise, and fit it to what the path leaves."""
         frames, guess = speech.features, quiet_levels(speech.log_energies)
         seed = self._seed_in(guess)
-        exponents = tuple(stream.training_exponent for stream in self.model.description.features.streams)
-        emissions, components = (
-            component_log_densities(frames.pad(), seed, exponents) + seed.log_weights.transpose(1, 3)
-        ).max(1)
+        exponents = constant([stream.training_exponent for stream in self.model.description.features.streams], guess)
+        densities = weighted_sum(exponents, own_log_densities(frames, seed))
+        emissions, components = (densities + seed.log_weights[0, :, 0]).max(-1)
         transitions, initial, final = (part[0, 0] for part in self.topology)
-        path = viterbi(emissions, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
-        expected = self.spectra[0, path, components[frames.owners, frames.times, path]]
+        path = frames.unpad(viterbi(frames.pad(emissions), transitions, initial, frames.lengths, final).path)
+        expected = self.spectra[0, path, components.gather(1, path.clamp(min=0)[:, None])[:, 0]]
         return compensation.refine(guess, speech.log_energies, expected)
 
     def _hypothesis(self, frames: Ragged, noise: Tensor | None) -> Hypothesis:
-        fits = stream_log_likelihoods(frames.pad(), self._seed_in(noise))
-        return Hypothesis(noise, fits.amax(-1)[frames.owners, :, frames.times])
+        return Hypothesis(noise, own_log_likelihoods(frames, self._seed_in(noise)).amax(-1).T)
 
     def _seed_in(self, noise: Tensor | None) -> Mixtures:
         if self.compensation is None or noise is None:

@@ -9,7 +9,8 @@ from torch.nn.functional import one_hot
 
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import in_pause
-from sbhmm.functional import exact_matmul, stream_log_likelihoods, viterbi
+from sbhmm.functional import exact_matmul, viterbi
+from sbhmm.functional.own_gaussians import own_log_likelihoods, weighted_sum
 from sbhmm.models import Graph, SpeakerModel
 from sbhmm.placement import constant, sent
 from sbhmm.ragged import Ragged
@@ -61,17 +62,18 @@ class PhraseCheck:
         self.word_edges = self.loop.starts | self.loop.ends
 
         own = bank.enrolled[speakers][:, loop.units]
-        self.states = bank.blank(torch.ones(len(own), len(units), dtype=torch.bool), bank.state_counts[list(units)])
-        self.rows, self.own_shares = (
+        states = bank.blank(torch.ones(len(own), len(units), dtype=torch.bool), bank.state_counts[list(units)])
+        places, self.own_shares = (
             torch.arange(own.numel(), device=device).view(own.shape),
             sent(own.float().mean(1), device),
         )
-        self.states.copy_rows(self.rows[own], bank, (bank.first_rows[speakers][:, loop.units] + loop.positions)[own])
+        states.copy_rows(places[own], bank, (bank.first_rows[speakers][:, loop.units] + loop.positions)[own])
         lacking, nodes = (~own).nonzero().T
         rows = seeds.first_rows[0, loop.units[nodes]] + loop.positions[nodes]
-        self.states.copy_rows(self.rows[~own], seeds, rows)
+        states.copy_rows(places[~own], seeds, rows)
         moved = seeds.all_means(rows) + shifts[lacking, None]
-        self.states.set_gaussians(self.rows[~own], moved, seeds.log_variances[rows].exp())
+        states.set_gaussians(places[~own], moved, seeds.log_variances[rows].exp())
+        self.mixtures, self.spectra = states.mixtures(places), states.spectra[places]
 
         words = [description.units[unit] for unit in graph.units[graph.positions == 0].tolist()]
         heard = ([description.voices[speaker].heard[word] for word in words] for speaker in speakers.tolist())
@@ -87,13 +89,17 @@ class PhraseCheck:
     ) -> dict[str, Float[Tensor, " trials"]]:
         """Cues that fall as the phrase fits worse, each for its worst word. Calibration can leave a unit `unknown`."""
         frames, pauses = speech.features, in_pause(speech.log_energies, noise)
-        fits, likeness = self._fits(frames, self.rows[claims], noise, unknown)
-        fits.masked_fill_(frames.pad(pauses[:, None]) & self.word_edges, 0)
+        fits, likeness = self._fits(frames, claims, noise, unknown)
+        fits.masked_fill_(pauses[:, None] & self.word_edges, 0)
+        padded = frames.pad(fits)
         claimed, free = (
-            viterbi(each, transitions, initial, frames.lengths, final).path[frames.owners, frames.times]
-            for each, (transitions, initial, final) in zip((fits[..., self.nodes], fits), self.topologies, strict=True)
+            frames.unpad(viterbi(each, transitions, initial, frames.lengths, final).path)
+            for each, (transitions, initial, final) in zip(
+                (padded[..., self.nodes], padded), self.topologies, strict=True
+            )
         )
-        on_path, off_path = (fits[frames.owners, frames.times, path] for path in (self.nodes[claimed], free))
+        steps = torch.arange(len(fits), device=fits.device)
+        on_path, off_path = (fits[steps, path] for path in (self.nodes[claimed], free))
         cells = frames.owners * len(self.nodes) + claimed
         spoken = ~(pauses & self.word_edges[self.nodes[claimed]])
         durations, heard, fit, lead, likeness = (
@@ -117,19 +123,22 @@ class PhraseCheck:
         }
 
     def _fits(
-        self, frames: Ragged, rows: Int[Tensor, "trials nodes"], noise: Tensor | None, unknown: Tensor | None
-    ) -> tuple[Float[Tensor, "trials frames nodes"], Float[Tensor, " frames"]]:
+        self, frames: Ragged, claims: Int[Tensor, " trials"], noise: Tensor | None, unknown: Tensor | None
+    ) -> tuple[Float[Tensor, "frames nodes"], Float[Tensor, " frames"]]:
         """Log-likelihoods less that of each frame's best state, and how like any state at all each frame is."""
-        mixtures = self.states.mixtures(rows)
+        mixtures = self.mixtures.pick(claims)
         if self.compensation and noise is not None:
-            means, variances = self.compensation(self.states.spectra[rows[:, None]], mixtures.variances[:, None], noise)
+            means, variances = self.compensation(
+                self.spectra.index_select(0, claims)[:, None], mixtures.variances[:, None], noise
+            )
             mixtures = mixtures._replace(means=means[:, 0], variances=variances[:, 0])
-        fits = stream_log_likelihoods(frames.pad(), mixtures)
+        fits = own_log_likelihoods(frames, mixtures)
         if unknown is not None:
-            fits.masked_fill_((unknown[:, None] == self.loop.units)[:, None, None], -torch.inf)
-        floors = fits.amax(-1, keepdim=True) - _FLOOR * self.sizes[:, None, None]
-        fits = (fits.maximum(floors) * self.exponents[:, None, None]).sum(1)
+            fits.masked_fill_(frames.spread(unknown[:, None] == self.loop.units), -torch.inf)
+        fits = weighted_sum(
+            self.exponents, fits.clamp_(min=fits.amax(-1, keepdim=True) - _FLOOR * self.sizes[:, None, None])
+        )
         best, nodes = fits.max(-1)
-        peaks = -0.5 * exact_matmul((math.tau * mixtures.variances).log().mean(2), self.shares)
-        likeness = (best - peaks.gather(1, nodes))[frames.owners, frames.times] / self.shares.sum()
-        return fits - best[..., None], likeness.clamp(min=_LEAST_LIKENESS)
+        variances = mixtures.variances[frames.owners, nodes]
+        peaks = -0.5 * exact_matmul((math.tau * variances).log().mean(1), self.shares)
+        return fits.sub_(best[:, None]), ((best - peaks) / self.shares.sum()).clamp(min=_LEAST_LIKENESS)

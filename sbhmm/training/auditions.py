@@ -1,8 +1,9 @@
 """Trials to calibrate by: each of the cohort in turn is held out, to come back as a newcomer and as a stranger."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
 from sbhmm.scoring.cues import Witness
 from sbhmm.scoring.enrolment import Applicant, enrol
 from sbhmm.scoring.judge import BACKWARDS, HALF, NOISE, OTHER_WORD, STRANGER, UNKNOWN_WORD
+from sbhmm.threads import side_by_side
 from sbhmm.training.banks import train_banks
 from sbhmm.training.corpus import TrainingSet
 from sbhmm.training.monitor import Monitor
@@ -41,6 +43,9 @@ class Trials(NamedTuple):
 
     kind: str
     cues: dict[str, Tensor]
+
+
+_Job = Callable[[], list[Trials]]
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,11 @@ class Auditions:
         """This process's share. With each, whether its cohort was on loan."""
         cohort, count = self.rng.permutation(self.model.cohort.numpy()), self.recipe.training.folds
         for fold in range(min(count, len(cohort))):
-            yield from self._fold(torch.from_numpy(cohort[fold::count]), self.monitor.within(f"audition {fold + 1}"))
+            jobs = self._fold(torch.from_numpy(cohort[fold::count]), self.monitor.within(f"audition {fold + 1}"))
+            for novel, found in side_by_side(lambda job: (job[0], job[1]()), jobs, self.model.device):
+                yield from ((novel, each) for each in found)
 
-    def _fold(self, strangers: Tensor, monitor: Monitor) -> Iterator[tuple[bool, Trials]]:
+    def _fold(self, strangers: Tensor, monitor: Monitor) -> Iterable[tuple[bool, _Job]]:
         description, folds = self.model.description, self.recipe.training.folds
         names = {description.voices[each].name for each in strangers.tolist()}
         held_out = torch.tensor([take.speaker in names for take in self.data.takes])
@@ -86,13 +93,25 @@ class Auditions:
         rivals = {phrase: model.bank.speakers_with(model.graph(phrase), model.cohort) for phrase in tests}
         phrases = [phrase for phrase in tests if len(rivals[phrase]) >= FEWEST_RIVALS][: _PHRASES // folds]
         if not phrases:
-            return
+            return ()
         few = {phrase: list(self._with_few_takes(spare, phrase)) for phrase in phrases}
         applicants = [Applicant(Voice(name, competes=False), takes) for name, takes in spare.items() if name in names]
         applicants += [each for phrase in phrases for each in few[phrase]]
         joined, first = enrol(model, self.data.speech, self.texts, applicants), len(description.speakers)
         claims = torch.cat([joined.cohort, torch.arange(first, first + len(applicants))])
+        return self._jobs(model, joined, claims, names, tests, few)
 
+    def _jobs(
+        self,
+        model: SpeakerModel,
+        joined: SpeakerModel,
+        claims: Tensor,
+        names: set[str],
+        tests: dict[str, list[int]],
+        few: dict[str, list[Applicant]],
+    ) -> Iterator[tuple[bool, _Job]]:
+        """All random draws are made here, in one order, so that no result depends on who does which job."""
+        folds, phrases = self.recipe.training.folds, list(few)
         for phrase in phrases:
             others = [take for text, takes in tests.items() if text != phrase for take in takes]
             heard = self._heard(model, tests[phrase], others, phrase, _UTTERANCES // folds // len(phrases))
@@ -106,7 +125,7 @@ class Auditions:
                 chosen = [side[place] for side in (own, rest) for place in self.rng.permutation(len(side))[:half]]
                 yield from ((True, each) for each in self._novel(lacking, phrase, chosen, heard))
 
-    def _novel(self, model: SpeakerModel, phrase: str, applicants: list[Applicant], heard: _Heard) -> Iterator[Trials]:
+    def _novel(self, model: SpeakerModel, phrase: str, applicants: list[Applicant], heard: _Heard) -> Iterator[_Job]:
         joined, first = enrol(model, self.data.speech, self.texts, applicants), len(model.description.speakers)
         numbers = {unit: number for number, unit in enumerate(joined.description.units)}
         renumbered = torch.tensor([*(numbers.get(unit, -1) for unit in self.model.description.units), -1])
@@ -155,30 +174,35 @@ class Auditions:
             return random_noise(clip, take.id, self.rng, (_DROWNED_DB, _DROWNED_DB), ("white", "pink", "fwn1", "burst"))
         return clip if self.rng.random() < _CLEAN_SHARE else random_noise(clip, take.id, self.rng)
 
-    def _trials(self, witness: Witness, heard: _Heard) -> Iterator[Trials]:
+    def _trials(self, witness: Witness, heard: _Heard) -> Iterator[_Job]:
         voices, scorer = witness.model.description.voices, witness.scorer
         claimed = np.array([voices[claim].name for claim in witness.claims.tolist()])
         # The wrong thing is only of use from the right speaker.
         chosen = torch.from_numpy((heard.kinds == TARGET) | np.isin(heard.names, claimed)).nonzero()[:, 0]
         speech = heard.speech.select(chosen)
-        # Every process draws for every batch, at one size, so that the draws are the same on any hardware.
         for places in scorer.batches(speech, scale=1):
             rows = chosen[places].numpy()
             same = heard.names[rows, None] == claimed
-            present, sampled = _some_rivals(len(rows), len(scorer.cohort), self.rng), self.rng.random(same.shape) < 0.1
-            if not next(self.turns):
-                continue
             kinds = np.where(same, heard.kinds[rows, None], np.where(heard.kinds[rows, None] == TARGET, STRANGER, ""))
-            hearing = scorer.hear(speech.select(places))
-            cues, strangers = witness.voice_cues(hearing, present), torch.from_numpy(kinds == STRANGER)
-            yield Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})
+            present = _some_rivals(len(rows), len(scorer.cohort), self.rng)
             # Strangers are checked only against the claims that the right speakers are.
-            checked = same | ((kinds == STRANGER) & same.any(0) & sampled)
-            for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), heard.unknown[rows]):
-                own = kinds[cells[0].numpy(), cells[1]]
-                all_cues = {name: cue[cells] for name, cue in cues.items()} | more
-                for kind in set(own.tolist()):
-                    yield Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()})
+            checked = same | ((kinds == STRANGER) & same.any(0) & (self.rng.random(same.shape) < 0.1))
+            if next(self.turns):
+                yield partial(_hear, witness, speech.select(places), kinds, present, checked, heard.unknown[rows])
+
+
+def _hear(
+    witness: Witness, speech: Speech, kinds: np.ndarray, present: Tensor, checked: np.ndarray, unknown: Tensor
+) -> list[Trials]:
+    """`kinds` and `checked` have a row for each utterance and a column for each claim."""
+    hearing = witness.scorer.hear(speech)
+    cues, strangers = witness.voice_cues(hearing, present), torch.from_numpy(kinds == STRANGER)
+    trials = [Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})]
+    for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), unknown):
+        own, all_cues = kinds[cells[0].numpy(), cells[1]], {name: cue[cells] for name, cue in cues.items()} | more
+        for kind in set(own.tolist()):
+            trials.append(Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()}))
+    return trials
 
 
 def _some_rivals(utterances: int, members: int, rng: np.random.Generator) -> Bool[Tensor, "utterances members"]:

@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from sbhmm.audio import Clip
 from sbhmm.data import Utterance, read_clips
 from sbhmm.errors import InputError, require, require_none
 from sbhmm.estimation.examples import frames_to_learn
@@ -20,6 +21,7 @@ from sbhmm.models import Description, Voice
 from sbhmm.scoring import Scorer
 from sbhmm.shelf import chunks
 from sbhmm.team import Team
+from sbhmm.threads import side_by_side
 from sbhmm.training.recipe import Recipe
 
 _MOST_COMPETITORS = 100
@@ -113,21 +115,20 @@ def usual_rate(takes: Sequence[Utterance]) -> int:
 
 def read_training_set(takes: Sequence[Utterance], settings: FeatureSettings, team: Team = Team()) -> TrainingSet:
     """Each of the `team` decodes a share of the takes, and keeps the features of all."""
-    own = team.share(range(len(takes)))
+    own, front_end = team.share(range(len(takes))), FrontEnd(settings).to(team.device)
+    # Each take's index, its fingerprint, and any fault.
     found: list[tuple[int, str, str | None]] = []
 
-    def analysed() -> Iterator[tuple[Speech, list[tuple[int, str, str | None]]]]:
-        front_end = FrontEnd(settings).to(team.device)
-        for places, clips in read_in_chunks([takes[index] for index in own]):
-            speech = extract(front_end, clips).to(torch.device("cpu"))
-            notes = [
-                (own[place], clip.fingerprint(), shortfall(clip, frames, frames_to_learn(takes[own[place]].text)))
-                for place, clip, frames in zip(places, clips, speech.lengths.tolist(), strict=True)
-            ]
-            yield speech, notes
+    def analysed(chunk: tuple[range, list[Clip]]) -> tuple[Speech, list[tuple[int, str, str | None]]]:
+        speech = extract(front_end, chunk[1]).to(torch.device("cpu"))
+        return speech, [
+            (own[place], clip.fingerprint(), shortfall(clip, frames, frames_to_learn(takes[own[place]].text)))
+            for place, clip, frames in zip(*chunk, speech.lengths.tolist(), strict=True)
+        ]
 
     def everyones() -> Iterator[Speech]:
-        for speech, notes in team.pooled(analysed()):
+        audio = read_in_chunks([takes[index] for index in own], team.device)
+        for speech, notes in team.pooled(side_by_side(analysed, audio, team.device)):
             found.extend(notes)
             yield speech
 

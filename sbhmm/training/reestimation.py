@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import lightning
-import torch
 from torch.utils.data import DataLoader
 
 from sbhmm.estimation import Alignment, CollectiveReestimation, Takes
@@ -35,12 +34,8 @@ class Reestimation(lightning.LightningModule):
         return []
 
     def training_step(self, _: int) -> None:
-        log_likelihood, frames = totals = torch.zeros(2, dtype=torch.float64, device=self.team.device)
-        for takes in self.batches:
-            log_likelihood += self.estimator(takes, self.schedule[self.current_epoch]).sum()
-            frames += int(takes.lengths.sum())
+        log_likelihood, frames = self.team.total(self.estimator.gather(self.batches, self.schedule[self.current_epoch]))
         self.estimator.step(self.team)
-        self.team.total(totals)
         per_frame = float(log_likelihood / frames)
         self.status = f"log-likelihood per frame {per_frame:.3f}"
         if self.logger:

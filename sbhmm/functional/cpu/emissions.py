@@ -1,4 +1,4 @@
-"""The trial kernel's emissions, for a group of frames at a time so that each load of a Gaussian serves them all."""
+"""Gaussians and their mixtures, for a group of frames at a time so that each load of a Gaussian serves them all."""
 
 import numpy as np
 
@@ -14,7 +14,17 @@ SPAN = 16
 
 
 @inlined
-def _gaussian(x: Vectors, affine: Vectors, constant: Vector, first: int, last: int, coupled: bool | None) -> Vector:
+def in_groups(rows: np.ndarray, start: int, frames: int, into: np.ndarray) -> None:
+    """Fill `(groups, columns, frames in a group)`. There may be one row for all frames, and the last fills a group."""
+    for group in range(-(-frames // FRAMES)):
+        for place in range(FRAMES):
+            row = np.uint64(min(start + min(group * FRAMES + place, frames - 1), len(rows) - 1))
+            for column in range(rows.shape[1]):
+                into[group, column, place] = rows[row, column]
+
+
+@inlined
+def gaussian(x: Vectors, affine: Vectors, constant: Vector, first: int, last: int, coupled: bool | None) -> Vector:
     """One Gaussian's log-density over dims `first` to `last`. `coupled` is None for diagonal covariances."""
     density = constant
     for dim in range(first, last):
@@ -68,7 +78,7 @@ def emit(
                 for mixture in range(mixtures):
                     constant = filled(totals[0], constants[state, stream, mixture])
                     for group in range(len(span)):
-                        scratch[mixture, group] = _gaussian(
+                        scratch[mixture, group] = gaussian(
                             span[group], affine[state, mixture], constant, first, last, coupled
                         )
                 # Eq. 6 takes a plain mean of the bands, so each is scaled by their number.

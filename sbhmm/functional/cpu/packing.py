@@ -1,6 +1,7 @@
 """Speakers' models in the trial kernel's layout: blocks of speakers, one to a lane."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from torch import Tensor
 
 from sbhmm.functional.cpu.arcs import allowed_moves, sparse_arcs
 from sbhmm.functional.cpu.elementary import log
-from sbhmm.functional.cpu.lanes import filled, register_width, square_root, vectors
-from sbhmm.functional.cpu.runtime import aligned_array, as_array, kernel
+from sbhmm.functional.cpu.emissions import FRAMES
+from sbhmm.functional.cpu.lanes import Vectors, filled, keep_alive, register_width, split_float, square_root, vectors
+from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel
+from sbhmm.functional.cpu.tiles import lane_starts, load_tile, put_column, zero_tile
 
-TILE_STATES = 4
-_LOG_PI = math.log(math.pi)
+_TILE_STATES = 4
+_LN2, _LOG_TAU = math.log(2), math.log(math.tau)
 
 
 class Gaussians(NamedTuple):
@@ -31,6 +34,20 @@ class Moves(NamedTuple):
     weights: np.ndarray  # blocks, bands, slots, lanes of a tile
     initial: np.ndarray  # blocks, bands, tiles, lanes of a tile
     final: np.ndarray  # blocks, bands, tiles, lanes of a tile
+
+
+class Layout(NamedTuple):
+    """`tuple(range(width))` for a block's lanes, a tile of their states, a group of frames, and a tile of those."""
+
+    lanes: tuple
+    tile: tuple
+    frames: tuple
+    group: tuple
+
+
+@cache
+def layout_for(lanes: int) -> Layout:
+    return Layout(*(tuple(range(width)) for width in (lanes, _TILE_STATES * lanes, FRAMES, FRAMES * lanes)))
 
 
 def to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
@@ -55,39 +72,66 @@ def blank_gaussians(
     )
 
 
+@inlined
+def fill_block(
+    means: np.ndarray,
+    variances: np.ndarray,
+    starts: tuple,
+    centre: np.ndarray,
+    stream_starts: np.ndarray,
+    layout: Layout,
+    affine: Vectors,
+    constants: Vectors,
+) -> None:
+    """One Gaussian to a lane, from its start in the flattened arrays."""
+    dims = len(affine)
+    spare = zero_tile(affine[0, 0], layout.tile)
+    for dim in range(0, dims, _TILE_STATES):
+        put_column(affine[dim:], 0, load_tile(variances, starts, dim, dims - dim, spare))
+        put_column(affine[dim:], 1, load_tile(means, starts, dim, dims - dim, spare))
+    for stream in range(len(stream_starts) - 1):
+        # The variances' product, with its exponent apart, needs only one logarithm.
+        product, power = filled(affine[0, 0], 1), filled(affine[0, 0], 0)
+        for dim in range(stream_starts[stream], stream_starts[stream + 1]):
+            product, more = split_float(product * affine[dim, 0])
+            power += more
+            scale = 1 / square_root(affine[dim, 0] * 2)
+            affine[dim, 0], affine[dim, 1] = scale, (centre[dim] - affine[dim, 1]) * scale
+        size = stream_starts[stream + 1] - stream_starts[stream]
+        constants[stream] = (log(product) + power * _LN2 + size * _LOG_TAU) * -0.5
+
+
 @kernel
 def fill_gaussians(
     means: np.ndarray,
     variances: np.ndarray,
     log_weights: np.ndarray,
-    lane_ids: tuple,
+    layout: Layout,
     affine: np.ndarray,
     constants: np.ndarray,
     centre: np.ndarray,
     stream_starts: np.ndarray,
 ) -> None:
     """Fill the parts of a `Gaussians`. It is a kernel because Gaussians that move are packed for each utterance."""
-    speakers, states, mixtures, dims = means.shape
-    terms, packed, weights = vectors(affine, lane_ids), vectors(constants, lane_ids), vectors(log_weights, lane_ids)
+    (speakers, states, mixtures, dims), width = means.shape, len(layout.lanes)
+    terms, packed, weights = (
+        vectors(affine, layout.lanes),
+        vectors(constants, layout.lanes),
+        vectors(log_weights, layout.lanes),
+    )
+    room = np.empty((len(stream_starts) - 1, width), means.dtype)
+    own, step = vectors(room, layout.lanes), states * mixtures * dims
     for dim in range(dims):
         centre[dim] = means[0, 0, 0, dim]
     for block in range(len(affine)):
         for state in range(states):
             for mixture in range(mixtures):
-                interleaved, own = affine[block, state, mixture], terms[block, state, mixture]
-                for lane in range(len(lane_ids)):
-                    speaker = min(block * len(lane_ids) + lane, speakers - 1)
-                    mean, variance = means[speaker, state, mixture], variances[speaker, state, mixture]
-                    for dim in range(dims):
-                        interleaved[dim, 0, lane], interleaved[dim, 1, lane] = variance[dim], mean[dim]
-                for stream in range(len(stream_starts) - 1):
-                    normaliser = filled(own[0, 0], 0)
-                    for dim in range(stream_starts[stream], stream_starts[stream + 1]):
-                        doubled = own[dim, 0] * 2
-                        normaliser += log(doubled) + _LOG_PI
-                        own[dim, 0] = 1 / square_root(doubled)
-                        own[dim, 1] = (centre[dim] - own[dim, 1]) * own[dim, 0]
-                    packed[block, state, stream, mixture] = weights[block, state, stream, mixture] - normaliser * 0.5
+                first = block * width * step + (state * mixtures + mixture) * dims
+                starts = lane_starts(layout.lanes, first, step, speakers - 1 - block * width)
+                fill_block(means, variances, starts, centre, stream_starts, layout, terms[block, state, mixture], own)
+                for stream in range(len(own)):
+                    packed[block, state, stream, mixture] = weights[block, state, stream, mixture] + own[stream]
+    keep_alive((room,))
 
 
 def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor) -> None:
@@ -102,8 +146,8 @@ def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor) -> Non
 
 def pack_moves(transitions: Tensor, initial: Tensor, final: Tensor) -> Moves:
     matrices = as_array(transitions)
-    arcs, states = sparse_arcs(allowed_moves(matrices)[0], TILE_STATES), matrices.shape[-1]
-    numbers = np.append(np.arange(states), np.full(-states % TILE_STATES, -1)).reshape(-1, TILE_STATES)
+    arcs, states = sparse_arcs(allowed_moves(matrices)[0], _TILE_STATES), matrices.shape[-1]
+    numbers = np.append(np.arange(states), np.full(-states % _TILE_STATES, -1)).reshape(-1, _TILE_STATES)
 
     def tiled(values: np.ndarray, places: np.ndarray) -> np.ndarray:
         packed = to_lanes(np.where(places < 0, -np.inf, values.take(places, axis=2)), initial.dtype)

@@ -23,7 +23,7 @@ _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file
 
 
 class _RolledLower(Lower):
-    """A tile is an unrolled loop already. Left alone, LLVM unrolls each loop eight times more, and short ones suffer."""
+    """A tile is an unrolled loop already. LLVM would unroll each loop eight times more, which slows short ones."""
 
     def pre_lower(self) -> None:
         super().pre_lower()

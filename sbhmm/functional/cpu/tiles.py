@@ -10,9 +10,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import intrinsic
 
 from sbhmm.functional.cpu.lanes import Lanes, joined, lanes_view, larger, parts, shuffled
+from sbhmm.functional.cpu.runtime import inlined
 
 _INDEX = ir.IntType(64)
 # x86 shuffles are quickest within 16 bytes.
@@ -45,6 +47,12 @@ def untiled(_: Any, tiles: types.Array, like: Lanes) -> Any:
 
 
 @intrinsic
+def zero_tile(_: Any, like: Lanes, lane_ids: types.UniTuple) -> Any:
+    tile = Lanes(like.element, lane_ids.count)
+    return tile(like, lane_ids), lambda context, *_: ir.Constant(context.get_value_type(tile), None)
+
+
+@intrinsic
 def gathered(_: Any, values: types.Array, indices: types.Type, like: Lanes) -> Any:
     """A tile of the `values` at a row of indices. One index stands for the same in every place."""
     count = like.width // values.dtype.width
@@ -62,14 +70,15 @@ def gathered(_: Any, values: types.Array, indices: types.Type, like: Lanes) -> A
 
 @intrinsic
 def put_column(_: Any, values: types.Array, column: types.Integer, tile: Lanes) -> Any:
-    """Put each part of a tile in a row of its own, from the first on."""
+    """Put each part of a tile in a row of its own, from the first on, while there are rows."""
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
         array = context.make_array(values)(context, builder, arguments[0])
-        columns = builder.extract_value(array.shape, 1)
+        rows, columns = cgutils.unpack_tuple(builder, array.shape)
         for row, part in enumerate(parts(builder, arguments[2], values.dtype.width)):
             place = builder.add(builder.mul(columns, _INDEX(row)), arguments[1])
-            builder.store(part, builder.gep(array.data, [place]), align=1)
+            with builder.if_then(builder.icmp_signed("<", _INDEX(row), rows), likely=True):
+                builder.store(part, builder.gep(array.data, [place]), align=1)
 
     return types.none(values, types.int64, tile), emit
 
@@ -163,6 +172,15 @@ def _first(builder: ir.IRBuilder, count: ir.Value, size: int) -> ir.Value:
     numbers = ir.Constant(ir.VectorType(ir.IntType(32), size), list(range(size)))
     counts = builder.bitcast(builder.trunc(count, ir.IntType(32)), ir.VectorType(ir.IntType(32), 1))
     return builder.icmp_signed("<", numbers, shuffled(builder, counts, [0] * size))
+
+
+@inlined
+def lane_starts(lane_ids: tuple, first: int, step: int, further: int) -> tuple:
+    """`first`, and `further` more that are `step` apart. The last fills the lanes to spare."""
+    starts = lane_ids
+    for lane in range(len(lane_ids)):
+        starts = tuple_setitem(starts, lane, first + min(lane, further) * step)
+    return starts
 
 
 @intrinsic

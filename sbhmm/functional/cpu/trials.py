@@ -13,15 +13,16 @@ import torch
 from numpy import inf
 from torch import Tensor
 
-from sbhmm.functional.cpu.emissions import FRAMES, SPAN, emit
+from sbhmm.functional.cpu.emissions import FRAMES, SPAN, emit, in_groups
 from sbhmm.functional.cpu.lanes import as_integers, borrowed, filled, keep_alive, vectors
 from sbhmm.functional.cpu.packing import (
-    TILE_STATES,
     Gaussians,
+    Layout,
     Moves,
     add_couplings,
     blank_gaussians,
     fill_gaussians,
+    layout_for,
     pack_moves,
     to_lanes,
 )
@@ -44,25 +45,6 @@ class _Utterances(NamedTuple):
     merges: np.ndarray  # frames or 1
 
 
-class _Layout(NamedTuple):
-    """`tuple(range(width))` for a block's speakers, a tile of their states, a group of frames, and a tile of those."""
-
-    lanes: tuple
-    tile: tuple
-    frames: tuple
-    group: tuple
-
-
-@inlined
-def _in_groups(rows: np.ndarray, start: int, frames: int, into: np.ndarray) -> None:
-    """Fill `(groups, columns, frames in a group)`. There may be one row for all frames, and the last fills a group."""
-    for group in range(-(-frames // FRAMES)):
-        for place in range(FRAMES):
-            row = np.uint64(min(start + min(group * FRAMES + place, frames - 1), len(rows) - 1))
-            for column in range(rows.shape[1]):
-                into[group, column, place] = rows[row, column]
-
-
 @inlined
 def _along_paths(emissions: np.ndarray, origins: np.ndarray, endings: np.ndarray, lane: int, path: np.ndarray) -> float:
     total = 0.0
@@ -82,7 +64,7 @@ def _score_utterances(
     moves: Moves,
     first: int,
     last: int,
-    layout: _Layout,
+    layout: Layout,
     measuring: bool | None,
     results: np.ndarray,
 ) -> None:
@@ -122,13 +104,13 @@ def _score_utterances(
         start = utterances.starts[utterance]
         frames = utterances.starts[utterance + 1] - start
         lengths, used = filled(merging[0], frames), -(-frames // FRAMES)
-        _in_groups(utterances.features, start, frames, features)
+        in_groups(utterances.features, start, frames, features)
         for group in range(used):
             for dim in range(x.shape[1]):
                 x[group, dim] -= gaussians.centre[dim]
         for term in range(4):
             if len(given[term]) > 1 or (len(given[term]) and utterance == first):
-                _in_groups(
+                in_groups(
                     given[term], start, frames if len(given[term]) > 1 else groups * FRAMES, borrowed(weighting)[term]
                 )
         for frame in range(frames if bands > 1 else 0):
@@ -166,14 +148,13 @@ class PackedModels:
         self.log_weights, self.state_exponents = (
             to_lanes(as_array(each), self.dtype) for each in (log_weights, state_exponents)
         )
-        width = self.log_weights.shape[-1]
-        self.layout = _Layout(*(tuple(range(each)) for each in (width, TILE_STATES * width, FRAMES, FRAMES * width)))
+        self.layout = layout_for(self.log_weights.shape[-1])
         self.means, self.variances = as_array(means), as_array(variances)
         self.shared = None
         if means.ndim == 4:
             terms = 2 if couplings is None else 2 + couplings.shape[-1]
             self.shared = blank_gaussians(self.log_weights, stream_sizes, terms, self.dtype)
-            fill_gaussians(self.means, self.variances, self.log_weights, self.layout.lanes, *self.shared)
+            fill_gaussians(self.means, self.variances, self.log_weights, self.layout, *self.shared)
             if couplings is not None:
                 add_couplings(self.shared, couplings, means)
 
@@ -208,9 +189,7 @@ class PackedModels:
             models = gaussians, gaussians.affine.shape[-2] > 2 or None, self.state_exponents, self.moves
             for first in helpings:
                 if not self.shared:
-                    fill_gaussians(
-                        self.means[first], self.variances[first], self.log_weights, self.layout.lanes, *gaussians
-                    )
+                    fill_gaussians(self.means[first], self.variances[first], self.log_weights, self.layout, *gaussians)
                 _score_utterances(utterances, *models, first, min(first + size, count), self.layout, measuring, results)
 
         run_workers(work, workers)

@@ -1,0 +1,62 @@
+"""Each frame's density under its own utterance's Gaussians, one Gaussian to a lane."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sbhmm.functional.cpu.emissions import FRAMES, gaussian, in_groups
+from sbhmm.functional.cpu.lanes import filled, keep_alive, register_width, vectors
+from sbhmm.functional.cpu.packing import Layout, fill_block, layout_for
+from sbhmm.functional.cpu.runtime import as_array, kernel, run_workers, worker_count
+from sbhmm.functional.cpu.tiles import lane_starts, put_column, zero_tile
+
+
+@kernel
+def _fill_densities(
+    features: np.ndarray,
+    starts: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+    stream_starts: np.ndarray,
+    chosen: np.ndarray,
+    layout: Layout,
+    densities: np.ndarray,
+) -> None:
+    """`densities` is `(streams, frames, blocks, lanes)`."""
+    (streams, _, blocks, width), (rows, count, dims) = densities.shape, means.shape
+    groups = np.empty((-(-np.diff(starts).max() // FRAMES), dims, FRAMES), features.dtype)
+    terms, sums = np.empty((dims, 2, width), features.dtype), np.empty((streams, width), features.dtype)
+    x, affine, constants = vectors(groups, layout.frames), vectors(terms, layout.lanes), vectors(sums, layout.lanes)
+    results, like = vectors(densities, layout.lanes), zero_tile(constants[0], layout.group)
+    for utterance in chosen:
+        start, frames, row = starts[utterance], starts[utterance + 1] - starts[utterance], min(utterance, rows - 1)
+        in_groups(features, start, frames, groups)
+        for group in range(-(-frames // FRAMES)):
+            for dim in range(dims):
+                x[group, dim] -= means[row, 0, dim]
+        for block in range(blocks):
+            own = lane_starts(layout.lanes, (row * count + block * width) * dims, dims, count - 1 - block * width)
+            fill_block(means, variances, own, means[row, 0], stream_starts, layout, affine, constants)
+            for stream in range(streams):
+                low, high, constant = stream_starts[stream], stream_starts[stream + 1], filled(like, constants[stream])
+                for frame in range(0, frames, FRAMES):
+                    found = gaussian(x[frame // FRAMES], affine, constant, low, high, None)
+                    put_column(results[stream, start + frame : start + frames], block, found)
+    keep_alive((groups, terms, sums))
+
+
+def stream_densities(
+    features: Tensor, lengths: Tensor, means: Tensor, variances: Tensor, stream_sizes: tuple[int, ...]
+) -> Tensor:
+    (frames, dims), count, width = features.shape, means.shape[1], register_width(means.element_size())
+    densities = torch.empty(len(stream_sizes), frames, -(-count // width), width, dtype=means.dtype)
+    inputs = as_array(features), np.append(0, lengths.numpy().cumsum()), as_array(means), as_array(variances)
+    stream_starts, layout = np.cumsum([0, *stream_sizes], dtype=np.uint32), layout_for(width)
+    workers = worker_count(len(lengths), 2 * frames * dims * densities.shape[2])
+
+    def work(worker: int) -> None:
+        _fill_densities(*inputs, stream_starts, np.arange(worker, len(lengths), workers), layout, densities.numpy())
+
+    if frames:
+        run_workers(work, workers)
+    return densities.flatten(2)[..., :count]
