@@ -153,6 +153,8 @@ def _runs(firsts: Int[Tensor, " runs"], lengths: Int[Tensor, " runs"], device: t
 
 def zero_past(values: Float[Tensor, "batch steps *dims"], lengths: Int[Tensor, " batch"]) -> Tensor:
     """Zeros in the padding, even where it held NaN."""
+    if lengths.is_cpu and (lengths == values.shape[1]).all():
+        return values
     inside = torch.arange(values.shape[1], device=values.device) < sent(lengths, values.device)[:, None]
     return values.where(inside.view(*inside.shape, *[1] * (values.ndim - 2)), 0)
 

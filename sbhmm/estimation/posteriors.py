@@ -26,14 +26,15 @@ def posteriors(
     alignment: Alignment,
 ) -> Posteriors:
     """γ (A.5), and ξ (A.4) summed over each self-loop, from the components' weighted log-densities in one band."""
+    components = components.mT  # As they lie in memory.
     best = components.amax(1, keepdim=True)
     if alignment == "soft":
         shares = (components - best).exp_()
         totals = shares.sum(1, keepdim=True)
-        emissions = (best + totals.log())[:, 0]
+        emissions = (best + totals.log())[:, 0].mT
     else:
         shares = (components == best).to(components)
-        totals, emissions = shares.sum(1, keepdim=True), best[:, 0]
+        totals, emissions = shares.sum(1, keepdim=True), best[:, 0].mT
     transitions, initial, final = (part[:, 0] for part in topology)
     if alignment == "flat":
         frames, nodes = (torch.arange(size, device=final.device) for size in emissions.shape[1:])
@@ -41,4 +42,6 @@ def posteriors(
         emissions = emissions.where(even[..., None] == nodes, -torch.inf)
 
     scores, occupancies, arcs = expected_counts(emissions, transitions, initial, lengths, final, alignment != "soft")
-    return Posteriors(scores, shares.mul_(occupancies[:, None] / totals), arcs.diagonal(0, 1, 2))
+    return Posteriors(
+        scores, shares.mul_(totals.reciprocal_().mul_(occupancies.mT[:, None])).mT, arcs.diagonal(0, 1, 2)
+    )

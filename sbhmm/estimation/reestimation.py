@@ -93,9 +93,10 @@ class CollectiveReestimation(nn.Module):
             components = component_log_densities(features[..., band.dims], own, self.exponents)
             components += own.log_weights.transpose(1, 3)
             found = posteriors(components, topology.band(index), takes.lengths, alignment)
-            weights = found.components.permute(0, 3, 1, 2).flatten(1, 2)
+            weights = found.components.mT.flatten(1, 2)
             moments = weighted_moments(weights, features[..., band.columns], *band.layout)
-            measured.bands.append((moments.view(-1, *band.moments.shape[1:]), found.stays, found.log_likelihoods))
+            by_row = moments.unflatten(1, (band.moments.shape[1], -1)).transpose(1, 2).flatten(0, 1)
+            measured.bands.append((by_row, found.stays, found.log_likelihoods))
         return measured
 
     def _add(self, measured: _Measured) -> Float[Tensor, " takes"]:

@@ -40,9 +40,11 @@ class Verification:
                 return None
             scores, is_target, *_, thresholds = listed
             decisions = None if thresholds is None else Decisions.from_scores(scores, is_target, thresholds)
-            return ErrorRates(DetectionCurve.from_scores(scores, is_target), bootstrap_interval(*listed[:4]), decisions)
+            interval = bootstrap_interval(*listed[:4])  # It needs the most memory, so it goes before the curve.
+            return ErrorRates(DetectionCurve.from_scores(scores, is_target), interval, decisions)
 
-        return cls(trials, *map(rates, (trial_list(trials, False), trial_list(trials, True), _phrase_list(trials))))
+        enrolled, strangers = (rates(trial_list(trials, each)) for each in (False, True))
+        return cls(trials, enrolled, strangers, rates(_phrase_list(trials)))
 
     def by_impostor(self) -> dict[str, ErrorRates]:
         named = {"enrolled impostors": self.enrolled, "strangers": self.strangers}
@@ -97,15 +99,18 @@ class TrialList(NamedTuple):
 
 def trial_list(trials: Trials, strangers: bool) -> TrialList | None:
     """The targets and one kind of impostor."""
-    spoken_by = trials.spoken_by()[:, None]
-    is_target = spoken_by == np.arange(len(trials.speakers))
-    wanted = is_target | ((spoken_by >= len(trials.speakers)) == strangers)
-    rows, claimed = (wanted & ~np.isnan(trials.scores)).nonzero()
-    targets = is_target[rows, claimed]
+    spoken_by, claimed = trials.spoken_by().astype(np.int32)[:, None], np.arange(len(trials.speakers), dtype=np.int32)
+    is_target = spoken_by == claimed
+    wanted = (is_target | ((spoken_by >= len(trials.speakers)) == strangers)) & ~np.isnan(trials.scores)
+
+    def listed(values: NDArray) -> NDArray:
+        return np.broadcast_to(values, wanted.shape)[wanted]
+
+    targets = is_target[wanted]
     if targets.all() or not targets.any():
         return None
-    thresholds = None if trials.thresholds is None else trials.thresholds[rows]
-    return TrialList(trials.scores[rows, claimed], targets, claimed, spoken_by[rows, 0], thresholds)
+    thresholds = None if trials.thresholds is None else listed(trials.thresholds[:, None])
+    return TrialList(listed(trials.scores), targets, listed(claimed), listed(spoken_by), thresholds)
 
 
 def _phrase_list(trials: Trials) -> TrialList | None:

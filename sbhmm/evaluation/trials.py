@@ -216,7 +216,8 @@ def run_trials(
 
     def share() -> Iterator[list[_Share]]:
         list(side_by_side(score, read_in_chunks([tests[row] for row in own], model.device), model.device))
-        yield [_Share(own, table.scores[own], table.unscorable, table.duplicates) for table in tables]
+        rows = own if team.size > 1 else []
+        yield [_Share(rows, table.scores[rows], table.unscorable, table.duplicates) for table in tables]
 
     for shares in team.pooled(share()):
         for table, found in zip(tables, shares, strict=True):

@@ -59,10 +59,13 @@ def gaussian_log_densities(
     features, means = features - centre, means - centre
     precisions = exponents / variances
     constants = (means.square() * precisions + exponents * torch.log(2 * math.pi * variances)).sum(-1)
-    ones = torch.ones_like(features[..., :1])
-    terms = torch.cat([means * precisions, precisions / -2, constants[..., None] / -2], -1)
+    terms = [means * precisions, precisions / -2, constants[..., None] / -2]
     # With frames last in memory, sums and maxima over a few Gaussians run along whole rows.
-    return exact_matmul(terms, torch.cat([features, features.square(), ones], -1).mT).mT
+    if means.shape[-2] < 2 * means.shape[-1]:  # The results are then cheaper to add than the features are to join.
+        linear, quadratic = exact_matmul(terms[0], features.mT), exact_matmul(terms[1], features.square().mT)
+        return linear.add_(quadratic).add_(terms[2]).mT
+    powers = torch.cat([features, features.square(), torch.ones_like(features[..., :1])], -1)
+    return exact_matmul(torch.cat(terms, -1), powers.mT).mT
 
 
 def component_log_densities(

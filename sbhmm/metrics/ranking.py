@@ -26,6 +26,7 @@ def rank_trials(scores: ArrayLike, is_target: ArrayLike) -> Ranking:
     # Neighbours are compared, not subtracted: a difference of extreme scores overflows.
     trials_below = np.flatnonzero(np.r_[True, scores[1:] != scores[:-1], True])
     thresholds = np.append(scores[trials_below[:-1]], np.inf)
+    del scores  # Ten million trials make each such array 80 MB.
     targets_below = np.r_[0, is_target.cumsum()][trials_below]
     return Ranking(order, is_target, thresholds, targets_below, trials_below - targets_below)
 

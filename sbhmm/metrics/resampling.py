@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sbhmm.errors import InputError
 from sbhmm.metrics.curve import crossing
-from sbhmm.metrics.ranking import Ranking, rank_trials
+from sbhmm.metrics.ranking import rank_trials
 
 _MATMUL_ADVANTAGE = 100  # multiply-adds in a matrix product for the price of one gathered weight
 _GATHERED_AT_ONCE = 1 << 20
@@ -36,23 +36,22 @@ def bootstrap_eers(
     """
     if resamples < 1:
         raise InputError(f"resamples must be at least 1, got {resamples}")
-    ranking = rank_trials(scores, is_target)
-    claimed, spoken_by = _in_rank_order(claimed, "claimed", ranking), _in_rank_order(spoken_by, "spoken_by", ranking)
+    order, is_target, targets_below, nontargets_below = _ranked(scores, is_target)
+    claimed, spoken_by = _in_order(claimed, "claimed", order), _in_order(spoken_by, "spoken_by", order)
+    del order
     same_speaker = claimed == spoken_by
-    if (ranking.is_target & ~same_speaker).any():
+    if (is_target & ~same_speaker).any():
         raise InputError("a target trial is not spoken by the claimed speaker: number claimed and spoken_by alike")
 
     enrolled = np.unique(claimed)
-    speakers = np.union1d(enrolled, spoken_by)
+    speakers = np.union1d(enrolled, np.unique(spoken_by))
     # A last row of ones stands in for the second speaker of a trial that has only one.
     draws = np.vstack([draw_speakers(np.isin(speakers, enrolled), resamples, seed), np.ones(resamples)])
-    first = speakers.searchsorted(claimed)
-    second = np.where(same_speaker, len(speakers), speakers.searchsorted(spoken_by))
+    first, second = (speakers.searchsorted(each).astype(np.int32) for each in (claimed, spoken_by))
+    second[same_speaker] = len(speakers)
 
-    corners = _corners(ranking)
-    targets = _Trials(first[ranking.is_target], second[ranking.is_target], ranking.targets_below[corners])
-    nontargets = _Trials(first[~ranking.is_target], second[~ranking.is_target], ranking.nontargets_below[corners])
-    return _weighted_eers(targets, nontargets, draws)
+    targets = _Trials(first[is_target], second[is_target], targets_below)
+    return _weighted_eers(targets, _Trials(first[~is_target], second[~is_target], nontargets_below), draws)
 
 
 def draw_speakers(is_enrolled: NDArray[np.bool_], resamples: int, seed: int) -> NDArray[np.float64]:
@@ -69,8 +68,8 @@ def draw_speakers(is_enrolled: NDArray[np.bool_], resamples: int, seed: int) -> 
 class _Trials:
     """Trials of one kind in order of score: their two speakers, and how many lie below each threshold."""
 
-    first: NDArray[np.intp]
-    second: NDArray[np.intp]
+    first: NDArray[np.int32]
+    second: NDArray[np.int32]
     below: NDArray[np.intp]
 
     def weight(self, low: int, high: int, draws: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -79,7 +78,7 @@ class _Trials:
         first, second = self.first[between], self.second[between]
         speakers, resamples = draws.shape
         if len(first) * resamples > speakers**2 * (1 + resamples / _MATMUL_ADVANTAGE):
-            pairs = np.bincount(first * speakers + second, minlength=speakers**2).reshape(speakers, speakers)
+            pairs = np.bincount(first * np.intp(speakers) + second, minlength=speakers**2).reshape(speakers, speakers)
             return np.einsum("sr,sr->r", draws, pairs.astype(np.float64) @ draws)
         total = np.zeros(resamples)
         step = 1 + _GATHERED_AT_ONCE // resamples
@@ -115,17 +114,17 @@ def _weighted_eers(targets: _Trials, nontargets: _Trials, draws: NDArray[np.floa
     return eers
 
 
-def _corners(ranking: Ranking) -> NDArray[np.bool_]:
-    """The thresholds where the curve can bend: within a run of one kind of trial it is straight under any weights."""
-    targets, nontargets = ranking.targets_below, ranking.nontargets_below
-    return np.r_[True, (targets[2:] != targets[:-2]) & (nontargets[2:] != nontargets[:-2]), True]
+def _ranked(scores: ArrayLike, is_target: ArrayLike) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """A ranking at only the thresholds where the curve can bend: within a run of one kind of trial it is straight."""
+    order, is_target, _, targets, nontargets = rank_trials(scores, is_target)
+    corners = np.r_[True, (targets[2:] != targets[:-2]) & (nontargets[2:] != nontargets[:-2]), True]
+    return order, is_target, targets[corners], nontargets[corners]
 
 
-def _in_rank_order(speakers: ArrayLike, name: str, ranking: Ranking) -> NDArray[np.integer]:
+def _in_order(speakers: ArrayLike, name: str, order: NDArray[np.intp]) -> NDArray[np.integer]:
     speakers = np.asarray(speakers)
-    if speakers.shape != ranking.order.shape or speakers.dtype.kind not in "iu":
+    if speakers.shape != order.shape or speakers.dtype.kind not in "iu":
         raise InputError(
-            f"{name} needs an integer for each of {ranking.order.size} trials, "
-            f"got {speakers.dtype} of shape {speakers.shape}"
+            f"{name} needs an integer for each of {order.size} trials, got {speakers.dtype} of shape {speakers.shape}"
         )
-    return speakers[ranking.order]
+    return speakers[order]

@@ -21,7 +21,7 @@ from sbhmm.scoring.scorer import Hearing, Scorer
 # The frames for each Gaussian at which a model counts as half its speaker's own.
 _HALF_ADAPTED = 4
 # Frames times states in a batch of phrase checks. A trial's Gaussians cost as much as so many frames.
-_BATCH_CELLS, _GAUSSIAN_FRAMES = 400_000, 60
+_BATCH_CELLS, _GAUSSIAN_FRAMES = 800_000, 60
 # The SNR in each quarter of the filters. Noise at the top hides more of what tells voices apart.
 CLARITIES = tuple(f"clarity {quarter}" for quarter in range(1, 5))
 

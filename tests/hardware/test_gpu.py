@@ -69,7 +69,8 @@ def test_evaluation_gives_the_same_scores(model, changes):
 @pytest.mark.parametrize(
     "options",
     [
-        *(("recipe=paper", *kind.split()) for kind in KINDS.values()),
+        # k-means pulls apart Gaussians that start all but equal, so on three takes a rounding can change a mixture.
+        *(("recipe=paper", *kind.split(), "training.mixtures=1") for kind in KINDS.values()),
         ("recipe=paper", "task=identify", "bands=search", "bands.hz=[0,2000,8000]", "training.folds=2"),
         LEARNING,
     ],

@@ -62,7 +62,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    return tensor.contiguous().numpy(force=True)
 
 
 def aligned_array(*shape: int, dtype: torch.dtype) -> np.ndarray:
