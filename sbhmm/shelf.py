@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
+from threading import Lock
 
 import torch
 from jaxtyping import Int
@@ -22,6 +23,7 @@ class Spool:
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115 (it lives as long as the spool)
         weakref.finalize(self, self._file.close)
+        self._reading = Lock()
         self._lengths: list[Tensor] = []
 
     def add(self, sequences: Ragged) -> None:
@@ -30,6 +32,7 @@ class Spool:
         self._lengths.append(sequences.lengths)
         with naming("features can't be kept in the temporary folder, which TMPDIR chooses"):
             self._file.write(rows.tobytes())
+            self._file.flush()
 
     def shelf(self) -> Shelf:
         """All that was added. Nothing more may be."""
@@ -39,10 +42,11 @@ class Spool:
     def read(self, starts: Tensor, lengths: Tensor) -> Tensor:
         rows = torch.empty(int(lengths.sum()), self.width, dtype=self._dtype)
         room, row_bytes = rows.numpy().reshape(-1).view("uint8").data, self.width * rows.element_size()
-        for start, size in zip((starts * row_bytes).tolist(), (lengths * row_bytes).tolist(), strict=True):
-            self._file.seek(start)
-            self._file.readinto(room[:size])
-            room = room[size:]
+        with self._reading:
+            for start, size in zip((starts * row_bytes).tolist(), (lengths * row_bytes).tolist(), strict=True):
+                self._file.seek(start)
+                self._file.readinto(room[:size])
+                room = room[size:]
         return rows
 
 

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -26,6 +28,15 @@ def shelved():
 @pytest.mark.parametrize("indices", [[3, 0, 3], [1], [4, 2], []])
 def test_what_is_read_is_what_was_put_there(indices):
     assert_close(shelved().select(indices).split(), [SEQUENCES[index] for index in indices])
+
+
+def test_threads_may_read_at_once():
+    stored = Shelf.of([Ragged(torch.arange(400_000.0)[:, None], torch.full((100,), 4000))])
+    orders = [torch.randperm(100, generator=torch.Generator().manual_seed(seed)) for seed in range(40)]
+    with ThreadPoolExecutor(4) as readers:
+        assert_close(
+            [each.values[::4000, 0] for each in readers.map(stored.select, orders)], [4000.0 * x for x in orders]
+        )
 
 
 def test_a_subset_is_cut_into_segments():

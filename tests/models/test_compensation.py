@@ -53,3 +53,16 @@ def test_a_noise_that_never_shows_alone_is_found_from_what_it_adds(compensation)
     )
     found = compensation.refine(noise - 1.5, Ragged(heard, torch.tensor([300, 300])), expected)
     assert (found - noise).abs().mean() < 0.4
+
+
+@pytest.mark.parametrize("deltas", [0, 3])
+@pytest.mark.parametrize("own", [False, True], ids=["shared", "each utterance's own"])
+def test_the_kernel_agrees_with_the_formula_that_has_gradients(deltas, own):
+    torch.manual_seed(0)
+    front_end = FrontEnd(load_recipe(f"features.deltas={deltas}", "features.filters=37").feature_settings())
+    compensation, shape = NoiseCompensation(front_end), (5, 1, 11, 1) if own else (3, 5, 2)
+    spectra, variances = (4 * torch.randn(*shape, columns) for columns in compensation.projection.shape)
+    noise = 6 * torch.randn(5, 37)
+    expected = compensation(spectra.clone().requires_grad_(), variances.abs(), noise)
+    assert expected[0].requires_grad
+    assert_close(compensation(spectra, variances.abs(), noise), expected, rtol=1e-5, atol=1e-5)
