@@ -38,7 +38,7 @@ def rows() -> Iterator[list[str]]:
     model = train(takes, load_recipe("calibrate=false", "phones=false"))
     clips = [take.source.read() for take in takes] * COPIES
     for (name, expected, host), (_, found, gpu) in zip(
-        stages(model, clips), stages(deepcopy(model).cuda(), clips), strict=True
+        stages(model, clips), stages(deepcopy(model).to("cuda"), clips), strict=True
     ):
         torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-2)
         yield [name, f"{len(clips) / gpu:,.0f}", f"{host / gpu:.3g}"]

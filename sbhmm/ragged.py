@@ -1,7 +1,6 @@
 """Sequences of different lengths: end to end, or in padded batches."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -52,8 +51,8 @@ class Ragged:
 
     def holding(self, values: Tensor) -> "Ragged":
         """Other values for the same steps. What is known of the steps is not worked out again."""
-        twin = copy(self)
-        object.__setattr__(twin, "values", values)
+        twin = Ragged(values, self.lengths)
+        vars(twin).update(vars(self), values=values)
         return twin
 
     @cached_property
@@ -91,15 +90,16 @@ class Ragged:
     def reduce(self, how: Literal["sum", "mean", "amin", "amax"], values: Tensor | None = None) -> Tensor:
         """One result for each sequence, of its own values or of others with a row for each step. 0 if it is empty."""
         values = self.values if values is None else values
+        if len(self) == 1 and len(values):
+            return getattr(values, how)(0, keepdim=True)
         owners = self.owners.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
         return values.new_zeros(len(self), *values.shape[1:]).scatter_reduce(0, owners, values, how, include_self=False)
 
-    def neighbours(self, offset: int) -> Tensor:
-        """The values `offset` steps on, repeating each sequence's first and last."""
-        room = self.times if offset < 0 else self.spread(self.counts - 1) - self.times
-        moves = room.clamp(max=abs(offset))
-        steps = torch.arange(len(moves), device=moves.device)
-        return self.values.index_select(0, steps - moves if offset < 0 else steps + moves)
+    def neighbours(self, offsets: int | Int[Tensor, "*offsets 1"]) -> Tensor:
+        """The values so many steps on, repeating each sequence's first and last."""
+        moves = (self.times + offsets).clamp(min=0).minimum(self.spread(self.counts - 1)) - self.times
+        steps = torch.arange(len(self.values), device=moves.device) + moves
+        return self.values.index_select(0, steps.flatten()).unflatten(0, steps.shape)
 
     def take(self, steps: "Ragged") -> "Ragged":
         """Sequences of the steps that `steps` numbers."""
@@ -130,12 +130,17 @@ class Ragged:
         """As a batch with zeros past each length: its own values, or others with a row for each step."""
         values = self.values if values is None else values
         shape = len(self), self.longest, *values.shape[1:]
-        if len(values) == len(self) * self.longest:
+        if self._even:
             return values.reshape(shape)
         return values.new_zeros(shape).flatten(0, 1).index_copy_(0, self._padded_steps, values).view(shape)
 
     def unpad(self, padded: Float[Tensor, "sequences longest *dims"]) -> Tensor:
-        return padded.flatten(0, 1).index_select(0, self._padded_steps)
+        steps = padded.flatten(0, 1)
+        return steps if self._even else steps.index_select(0, self._padded_steps)
+
+    @property
+    def _even(self) -> bool:
+        return len(self.values) == len(self) * self.longest
 
     @cached_property
     def _padded_steps(self) -> Int[Tensor, " steps"]:

@@ -97,6 +97,7 @@ def with_deltas(log_energies: Ragged, reach: int) -> Tensor:
     """Each frame, and beside it the slope of the line that best fits `reach` frames on each side."""
     if not reach:
         return log_energies.values
-    steps = range(1, reach + 1)
-    rises = sum(step * (log_energies.neighbours(step) - log_energies.neighbours(-step)) for step in steps)
-    return torch.cat([log_energies.values, torch.as_tensor(rises) / (2 * sum(step**2 for step in steps))], 1)
+    steps = torch.arange(1, reach + 1, device=log_energies.values.device)[:, None]
+    after, before = log_energies.neighbours(torch.stack([steps, -steps]))
+    slopes = ((after - before) * steps[..., None]).sum(0) / (2 * sum(step**2 for step in range(1, reach + 1)))
+    return torch.cat([log_energies.values, slopes], 1)

@@ -22,6 +22,8 @@ def as_real(name: str, values: Tensor, axes: tuple[str, ...]) -> Tensor:
 
 def as_rows(name: str, values: Tensor, shape: tuple[int, ...], exact: int = 1) -> Tensor:
     """`values` broadcast to `shape`, but with one row left as one row. The last `exact` axes don't broadcast."""
+    if values.shape == shape:
+        return values
     given = (1,) * (len(shape) - values.ndim) + tuple(values.shape)
     fits = exact <= values.ndim <= len(shape) and all(
         size == wanted or (size == 1 and axis < len(shape) - exact)
@@ -48,7 +50,8 @@ def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
 def checked_lengths(lengths: Tensor, frames: int) -> np.ndarray:
     """`lengths` on the host. If they are on a GPU, that means waiting for it."""
     counts = lengths.contiguous().numpy(force=True)
-    if len(counts) and not 0 <= counts.min() <= counts.max() <= frames:
+    # As unsigned numbers, negative lengths are the greatest.
+    if len(counts) and counts.view(np.uint64).max() > frames:
         raise ValueError(f"lengths must lie between 0 and the number of frames, {frames}")
     return counts
 

@@ -1,6 +1,7 @@
 """The trial kernel that suits a device, and the same as an operator for compiled graphs."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import torch
@@ -27,6 +28,12 @@ class FusedScorer:
         if devices.runs_triton(mixtures.means, *topology[1].shape[1:]):
             from sbhmm.functional.cuda import trials as kernels
         self._models = kernels.PackedModels(mixtures, state_exponents, topology)
+
+    def moved(self, mixtures: Mixtures) -> "FusedScorer":
+        twin = copy(self)
+        twin._models = copy(self._models)
+        twin._models.move(mixtures)
+        return twin
 
     def __call__(self, features: Tensor, lengths: Tensor, *terms: Any) -> Tensor:
         scores = self._models.score(features, checked_partition(lengths, len(features)), *terms)

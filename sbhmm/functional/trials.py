@@ -1,5 +1,6 @@
 """Every utterance against every speaker's model, fused from features to Viterbi scores."""
 
+from copy import copy
 from typing import NamedTuple
 
 import torch
@@ -79,6 +80,16 @@ class TrialScorer:
         if not differentiable and not torch.compiler.is_compiling():
             self._fused = FusedScorer(self._mixtures, self._gains, self._topology)
         self._no_floors, self._no_offsets = means.new_full((1, streams), -torch.inf), means.new_zeros(1, streams)
+
+    def moved(self, means: Float[Tensor, "utterances *gaussians"], variances: Tensor) -> "TrialScorer":
+        """With diagonal Gaussians for each utterance. The rest of the models is not packed again."""
+        shape = len(means), *self._mixtures.means.shape[-4:]
+        if means.shape != shape or variances.shape != shape or self._mixtures.couplings is not None:
+            raise ValueError(f"only diagonal Gaussians can move, and means and variances must have shape {shape}")
+        twin, own = copy(self), self._mixtures
+        twin._mixtures = own._replace(means=means.to(own.means), variances=variances.to(own.means))
+        twin._fused = self._fused and self._fused.moved(twin._mixtures)
+        return twin
 
     def __call__(
         self,

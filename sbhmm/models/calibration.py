@@ -1,11 +1,12 @@
 """From a trial's cues to log-likelihood ratios, and from a rate of false accepts to a threshold."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from sbhmm.errors import require
@@ -48,4 +49,10 @@ def require_rate(false_accept: float) -> None:
 
 
 def weigh(weights: Weights, cues: Cues) -> Tensor:
-    return torch.as_tensor(sum(weight * cues[name] for name, weight in weights.items()))
+    return weigh_each([weights], cues)[..., 0]
+
+
+def weigh_each(weightings: Collection[Weights], cues: Cues) -> Float[Tensor, "*trials weightings"]:
+    names = list(dict.fromkeys(name for weights in weightings for name in weights))
+    matrix = torch.tensor([[weights.get(name, 0) for weights in weightings] for name in names], dtype=torch.float64)
+    return torch.stack(torch.broadcast_tensors(*(cues[name] for name in names)), -1).double() @ matrix

@@ -16,6 +16,7 @@ from sbhmm.scoring import LOWEST_SCORE
 from sbhmm.scoring.judge import CHECKED_FALSE_ACCEPT, REASONS, Judge
 
 
+@torch.inference_mode()
 def decide(model: SpeakerModel, judge: Judge, takes: Sequence[Recording], false_accept: float) -> list[Decision]:
     """`judge` has one claim."""
     threshold, decisions = judge.calibration.threshold(false_accept), []
@@ -33,6 +34,7 @@ def decide(model: SpeakerModel, judge: Judge, takes: Sequence[Recording], false_
     return decisions
 
 
+@torch.inference_mode()
 def rank(model: SpeakerModel, phrase: str | None, takes: Sequence[Recording], false_accept: float) -> list[Ranking]:
     """With no `phrase`, each speaker is tried with each of their own. Any of them might let a stranger in."""
     require_rate(false_accept)

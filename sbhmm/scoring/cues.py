@@ -28,6 +28,10 @@ CLARITIES = tuple(f"clarity {quarter}" for quarter in range(1, 5))
 Cells = tuple[Int[Tensor, " trials"], Int[Tensor, " trials"]]
 
 
+def at_cells(cues: dict[str, Tensor], cells: Cells) -> dict[str, Float[Tensor, " trials"]]:
+    return dict(zip(cues, torch.stack(list(cues.values()))[:, *cells], strict=True))
+
+
 class Witness:
     """A scorer of the model's voices `claims`, and the cues in what it hears. Its cohort may be on loan."""
 

@@ -1,6 +1,6 @@
 """The trial kernel at each recombination level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -27,14 +27,27 @@ class Decoder:
     floors: Float[Tensor, "frames streams"] | None = None
     offsets: Float[Tensor, "frames streams"] | None = None
     differentiable: bool = False
+    original: Decoder | None = None
+
+    def adapted(self, mixtures: Mixtures, floors: Tensor | None, offsets: Tensor) -> Decoder:
+        """For one batch, whose Gaussians may have moved. What is packed already is used again."""
+        return replace(self, mixtures=mixtures, floors=floors, offsets=offsets, original=self)
+
+    def _like(self, original: TrialScorer) -> TrialScorer:
+        means, variances = self.mixtures[:2]
+        return original.moved(means, variances) if means.ndim == 5 else original
 
     @cached_property
     def _as_trained(self) -> TrialScorer:
         """Where the streams share transitions, merging at every frame needs only one trellis (eq. 21-24)."""
+        if self.original:
+            return self._like(self.original._as_trained)
         return TrialScorer(self.mixtures, self.topology, self.state_exponents, self.differentiable)
 
     @cached_property
     def _trellis_each(self) -> TrialScorer:
+        if self.original:
+            return self._like(self.original._trellis_each)
         topology = self.topology._replace(transitions=self.topology.transitions.expand(-1, len(self.exponents), -1, -1))
         return TrialScorer(self.mixtures, topology, self.state_exponents, self.differentiable)
 

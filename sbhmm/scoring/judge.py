@@ -12,9 +12,9 @@ from sbhmm.errors import InputError, require
 from sbhmm.features import Speech
 from sbhmm.features.trajectories import stands_out
 from sbhmm.models import Calibration, Description, SpeakerModel
-from sbhmm.models.calibration import weigh
+from sbhmm.models.calibration import weigh, weigh_each
 from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
-from sbhmm.scoring.cues import Witness
+from sbhmm.scoring.cues import Witness, at_cells
 
 Reason = Literal["wrong voice", "wrong phrase", "too little usable speech"]
 REASONS: tuple[Reason, ...] = ("wrong voice", "wrong phrase", "too little usable speech")
@@ -98,8 +98,7 @@ class Judge:
             close = voice >= calibration.threshold(CHECKED_FALSE_ACCEPT)
             strict, blamed = voice.clone(), torch.full(voice.shape, REASONS.index("wrong voice"))
             for cells, more in witness.phrase_cues(hearing, close | check_all):
-                all_cues = {name: cue[cells] for name, cue in cues.items()} | more
-                odds = torch.stack([weigh(calibration.doubts[kind], all_cues) for kind in kinds], 1)
+                odds = weigh_each(calibration.doubts.values(), at_cells(cues, cells) | more)
                 blamed[cells] = reasons[odds.argmax(1)]
                 # The likelihood of a false claim is the sum over the ways to be false.
                 odds += torch.tensor([calibration.log_priors[kind] for kind in kinds])

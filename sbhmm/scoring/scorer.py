@@ -1,7 +1,6 @@
 """Scoring utterances of one phrase against everyone who enrolled it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -198,7 +197,7 @@ class Scorer:
             means, variances = listener.compensation(self._spectra, mixtures.variances, heard.noise)
             mixtures = mixtures._replace(means=means, variances=variances)
         floors = None if floor is None else heard.best_fit - floor * self._sizes
-        return replace(self._decoder, mixtures=mixtures, floors=floors, offsets=-heard.best_fit)
+        return self._decoder.adapted(mixtures, floors, -heard.best_fit)
 
     def _recombined(self, decoder: Decoder, speech: Speech, weights: Tensor) -> _Totals:
         scoring = self.scoring

@@ -18,7 +18,7 @@ from sbhmm.features import Speech, extract
 from sbhmm.models import SpeakerModel, Voice
 from sbhmm.models.roster import without_words
 from sbhmm.scoring.borrowing import FEWEST_RIVALS, can_lend
-from sbhmm.scoring.cues import Witness
+from sbhmm.scoring.cues import Witness, at_cells
 from sbhmm.scoring.enrolment import Applicant, enrol
 from sbhmm.scoring.judge import BACKWARDS, HALF, NOISE, OTHER_WORD, STRANGER, UNKNOWN_WORD
 from sbhmm.threads import side_by_side
@@ -199,7 +199,7 @@ def _hear(
     cues, strangers = witness.voice_cues(hearing, present), torch.from_numpy(kinds == STRANGER)
     trials = [Trials(UNCHECKED, {name: cue[strangers] for name, cue in cues.items()})]
     for cells, more in witness.phrase_cues(hearing, torch.from_numpy(checked), unknown):
-        own, all_cues = kinds[cells[0].numpy(), cells[1]], {name: cue[cells] for name, cue in cues.items()} | more
+        own, all_cues = kinds[cells[0].numpy(), cells[1]], at_cells(cues, cells) | more
         for kind in set(own.tolist()):
             trials.append(Trials(kind, {name: cue[own == kind].double() for name, cue in all_cues.items()}))
     return trials

@@ -14,7 +14,7 @@ from sbhmm.functional import (
     viterbi,
 )
 from sbhmm.functional.cpu.lanes import register_width
-from tests.functional.problems import SIZES, random_models
+from tests.functional.problems import SIZES, random_models, random_trials, trial_scores
 
 STATES = 4
 LENGTHS = torch.tensor([9, 0, 2, 4, 17, 1])
@@ -159,3 +159,17 @@ def test_differentiable_scores_have_the_right_gradients():
     features, bias, exponents, gains = (torch.rand(shape).double() for shape in ((11, 6), (4, 4), (11, 3), (2, 4, 3)))
     inputs = features, mixtures.means, mixtures.variances, bias, exponents, gains
     assert torch.autograd.gradcheck(scores, [each.requires_grad_() for each in inputs], fast_mode=True)
+
+
+@pytest.mark.parametrize("differentiable", [False, True])
+def test_a_scorer_that_is_moved_equals_a_new_one_and_leaves_the_first_alone(differentiable):
+    (mixtures, *others), utterances = random_trials([5, 8], 3, 3)
+    moved = mixtures._replace(
+        means=torch.randn(2, *mixtures.means.shape), variances=1 + torch.rand(2, *mixtures.means.shape)
+    )
+    moved = moved._replace(means=moved.means.double(), variances=moved.variances.double())
+    scorer = TrialScorer(mixtures, *others, differentiable=differentiable)
+    assert_close(tuple(scorer.moved(*moved[:2])(*utterances)), trial_scores((moved, *others), utterances))
+    assert_close(tuple(scorer(*utterances)), trial_scores((mixtures, *others), utterances))
+    with pytest.raises(ValueError, match="must have shape"):
+        scorer.moved(moved.means[:, :2], moved.variances)

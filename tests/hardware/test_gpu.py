@@ -106,7 +106,7 @@ def copies_to_the_host():
             torch.cuda.synchronize()
         waits += [event.name for event in profile.events() if "DtoH" in event.name]
         return
-    mode, score = torch.overrides._get_current_function_mode(), fused.FusedScorer.__call__
+    mode = torch.overrides._get_current_function_mode()
 
     def as_a_kernel(function):
         def run(*arguments):
@@ -116,11 +116,8 @@ def copies_to_the_host():
         return run
 
     # The CPU's trial kernel stands in for Triton's, which takes its tensors where they are.
-    with (
-        patch.object(fused.FusedScorer, "__call__", as_a_kernel(score)),
-        patch.object(fused.FusedScorer, "__init__", as_a_kernel(fused.FusedScorer.__init__)),
-        patch.object(mode, "waits", []),
-    ):
+    kernel = {name: as_a_kernel(getattr(fused.FusedScorer, name)) for name in ("__init__", "__call__", "moved")}
+    with patch.multiple(fused.FusedScorer, **kernel), patch.object(mode, "waits", []):
         yield mode.waits
 
 

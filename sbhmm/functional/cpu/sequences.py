@@ -14,53 +14,63 @@ from sbhmm.functional.cpu.blocks import Batch, Layout, Results
 from sbhmm.functional.cpu.lanes import register_width
 from sbhmm.functional.cpu.runtime import as_array, run_workers, worker_count
 
+_FEW_STATES = 16
+
 
 @cache
 def _layout(lanes: int, tile_size: int, shared: bool) -> Layout:
     return Layout(*(tuple(range(width)) for width in (lanes, tile_size * lanes, tile_size * (1 if shared else lanes))))
 
 
+def _is_dense(batch: Batch, degree: int, maximise: bool) -> bool:
+    """An arc costs about twice as much in a list as in a matrix, and in a sum it costs an exponential too."""
+    states = batch.emissions.shape[3]
+    if len(batch.transitions) > 1 and states <= _FEW_STATES:
+        return False
+    return states <= 2 * degree or (not maximise and degree > 2 and states <= 8 * degree)
+
+
 def _shape(batch: Batch, items: int, dense: bool) -> tuple[int, int]:
     """The lanes in a block, and the states in a tile."""
     states, register = batch.emissions.shape[3], register_width(batch.emissions.itemsize)
-    # A dense matrix fills the lanes with one item's states. Several items gain only if they share its loads.
-    if items <= 2 or (dense and (len(batch.transitions) > 1 or (states > 16 and items < 2 * register))):
-        return 1, 4 * register if dense and states > 16 else 4
-    return register, 8 if dense and states > 12 else 4
+    # A large matrix fills the lanes with one item's states. Several items gain only if they share its loads.
+    if dense and states > _FEW_STATES and (len(batch.transitions) > 1 or items < 2 * register):
+        return 1, 4 * register
+    return (register, 8 if dense and states > 12 else 4) if items > 2 else (1, 4)
 
 
 def _sweep(batch: Batch, order: np.ndarray, maximise: bool, results: Results, may_scale: bool = True) -> None:
-    (_, bands, frames, states), shared = batch.emissions.shape, len(batch.transitions) == 1
+    """Fill the results of the items in `order`, which has the longest first."""
+    _, bands, frames, states = batch.emissions.shape
     allowed, degree = allowed_moves(batch.transitions)
-    # An arc costs several times as much in a list as in a matrix, and in a sum it costs an exponential too.
-    dense = states <= degree * (2 if maximise else 8) and (shared or states > 16) and may_scale
-    dense = dense and (maximise or degree > 2 or states <= 4)
+    dense = may_scale and _is_dense(batch, degree, maximise)
     lanes, tile_size = _shape(batch, len(order), dense)
     arcs = dense_arcs(states, tile_size) if dense else sparse_arcs(allowed, tile_size)
     layout, blocks = _layout(lanes, tile_size, dense), -(-len(order) // lanes)
     work = blocks * bands * frames * (arcs.places.size * (2 if maximise or dense else 20) + 20 * states)
     workers = worker_count(blocks, work)
-    turns, left = np.arange(len(order)) // lanes % workers if workers > 1 else None, []
+    shares, left = [results, *(_with_own_sums(results) for _ in range(workers - 1))], []
 
     def sweep(worker: int) -> None:
-        items, own = order if turns is None else order[turns == worker], results
-        # Items that share a parameter are counted apart for each thread.
-        if worker and len(results.final_gradients):
-            own = Results(*results[:3], *(np.zeros_like(sums) if len(sums) == 1 else sums for sums in results[3:]))
-            apart[worker] = own
+        items = order if workers == 1 else order[np.arange(len(order)) // lanes % workers == worker]
         if dense and not maximise:
-            left.append(items[sweeps.scaled(batch, arcs, items, layout, own)])
+            left.extend(items[sweeps.scaled(batch, arcs, items, layout, shares[worker])])
         else:
-            sweeps.in_logs(batch, arcs, items, layout, None if maximise else True, own)
+            sweeps.in_logs(batch, arcs, items, layout, None if maximise else True, shares[worker])
 
-    apart: dict[int, Results] = {}
     run_workers(sweep, workers)
-    for _, own in sorted(apart.items()):
-        for total, part in zip(results[3:], own[3:], strict=True):
+    for share in shares[1:]:
+        for total, part in zip(results, share, strict=True):
             if part is not total:
                 total += part
-    if any(map(len, left)):
-        _sweep(batch, order[np.isin(order, np.concatenate(left))], maximise, results, may_scale=False)
+    if left:
+        _sweep(batch, order[np.isin(order, left)], maximise, results, may_scale=False)
+
+
+def _with_own_sums(results: Results) -> Results:
+    """A thread adds up by itself the gradient of a parameter that all items share."""
+    transitions, final = (np.zeros_like(sums) if len(sums) == 1 else sums for sums in results[3:])
+    return results._replace(transition_gradients=transitions, final_gradients=final)
 
 
 def _run(
@@ -76,6 +86,8 @@ def _run(
     shape, counting = emissions.shape, score_gradients is not None
     if shape[1] > 1 and not maximise:
         raise ValueError("only best paths are defined for several bands")
+    if shape[2] >= 2**24 and emissions.dtype == torch.float32:
+        raise ValueError(f"float32 can't count {shape[2]:,} frames: use float64")
     cells, matrices, starts, ends, marks = map(as_array, (emissions, transitions, initial, final, merges))
     dtype = cells.dtype
     scales = np.empty(0, dtype) if score_gradients is None else as_array(score_gradients)

@@ -36,9 +36,8 @@ def _load(
 ) -> tuple[Vector, int]:
     """The lengths and the longest. An item with poison has none: it never ends, so it sends no flow back."""
     lengths, frames = lengths_of(batch, items, layout, room), batch.lengths[items[0]]
-    poison = tile_sum(poison, lengths) + load_emissions(
-        batch.emissions, items, layout, lengths, frames, vectors(cells, layout.tile)
-    )
+    emitted = load_emissions(batch.emissions, items, layout, lengths, frames, vectors(cells, layout.tile))
+    poison = tile_sum(poison, lengths) + emitted
     for side, values in enumerate((borrowed(batch.initial), borrowed(batch.final))):
         poison += load_ends(values, items, layout, lengths, vectors(ends, layout.tile)[side])
     vectors(room, layout.lanes)[0] = poison
@@ -59,6 +58,7 @@ def _keep_scores(
 def in_logs(
     batch: Batch, arcs: Arcs, order: np.ndarray, layout: Layout, summing: bool | None, results: Results
 ) -> None:
+    """Best paths or their gradients, or with `summing` the posteriors and any gradients of one band."""
     bands, width, dtype = batch.emissions.shape[1], len(layout.lanes), batch.emissions.dtype
     tiles, longest, counting = len(arcs.starts) - 1, max(batch.lengths[order[0]], 1), len(results.final_gradients) > 0
     cells = np.empty((bands, longest, tiles, len(layout.tile)), dtype)
@@ -68,13 +68,10 @@ def in_logs(
     counts = np.zeros((len(arcs.places) * (counting and summing is not None), len(layout.tile)))
     merges, room, totals = np.empty((longest, width), dtype), np.empty((1, width), dtype), np.empty((1, width))
 
-    trellis, scratch = vectors(cells, layout.tile), vectors(rows, layout.tile)
-    initial, final, endings = (
-        vectors(ends, layout.tile)[0],
-        vectors(ends, layout.tile)[1],
-        vectors(ends, layout.tile)[2],
-    )
-    chain = Chain(borrowed(arcs.starts), borrowed(arcs.sources), vectors(weights, layout.weights), initial, final)
+    trellis, scratch, edges = vectors(cells, layout.tile), vectors(rows, layout.tile), vectors(ends, layout.tile)
+    chain = Chain(borrowed(arcs.starts), borrowed(arcs.sources), vectors(weights, layout.weights), edges[0], edges[1])
+    origins, last_scores = by_state(as_integers(cells), layout.lanes), by_state(ends, layout.lanes)[2]
+    endings = edges[2]
     poison, merging = scratch[0, 0, 0], vectors(merges, layout.lanes)
     for first in range(0, len(order), width):
         items = borrowed(order)[first : first + width]
@@ -88,13 +85,7 @@ def in_logs(
         if summing is None:
             scores = forward(trellis, chain, merging, lengths, frames, None, scratch, trellis, endings)
             _keep_scores(scores, items, layout, room, totals, results.scores)
-            _read_back(
-                by_state(as_integers(cells), layout.lanes),
-                by_state(borrowed(ends), layout.lanes)[2],
-                items,
-                batch,
-                results,
-            )
+            _read_back(origins, last_scores, items, batch, results)
         else:
             scores = forward(trellis, chain, merging, lengths, frames, True, trellis, None, endings)
             _keep_scores(scores, items, layout, room, totals, results.scores)
@@ -138,11 +129,8 @@ def scaled(batch: Batch, arcs: Arcs, order: np.ndarray, layout: Layout, results:
     counts = np.zeros((tiles * states * counting, len(layout.tile)))
     room, totals, left = np.empty((1, width), dtype), np.empty((1, width)), np.zeros(len(order), np.bool_)
 
-    emissions, alphas, posteriors = (
-        vectors(cells, layout.tile)[0],
-        vectors(sums, layout.tile)[0],
-        vectors(sums, layout.tile)[-1],
-    )
+    emissions = vectors(cells, layout.tile)[0]
+    alphas, posteriors = vectors(sums, layout.tile)[0], vectors(sums, layout.tile)[-1]
     initial, final = vectors(ends, layout.tile)[0, 0], vectors(ends, layout.tile)[1, 0]
     matrix, transposed, shift = vectors(weights, layout.weights)[0], vectors(weights, layout.weights)[1], 0.0
     for first in range(0, len(order), width):
@@ -154,9 +142,8 @@ def scaled(batch: Batch, arcs: Arcs, order: np.ndarray, layout: Layout, results:
         if not exact or not -inf < shift < inf:
             left[first : first + width] = True
             continue
-        _keep_scores(
-            where(lengths > 0, scores + widened(lengths - 1) * shift, -inf), items, layout, room, totals, results.scores
-        )
+        scores = where(lengths > 0, scores + widened(lengths - 1) * shift, -inf)
+        _keep_scores(scores, items, layout, room, totals, results.scores)
         scaled_backward(emissions, transposed, alphas, lengths, frames, posteriors, counting)
         store_posteriors(posteriors, items, layout, frames, results.occupancies)
         if counting:

@@ -158,6 +158,9 @@ class PackedModels:
             if couplings is not None:
                 add_couplings(self.shared, couplings, means)
 
+    def move(self, mixtures: Mixtures) -> None:
+        self.means, self.variances, self.shared = as_array(mixtures.means), as_array(mixtures.variances), None
+
     def score(
         self,
         features: Tensor,

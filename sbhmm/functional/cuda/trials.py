@@ -111,6 +111,9 @@ class PackedModels:
         starts = torch.tensor([0, *accumulate(mixtures.stream_sizes)], dtype=torch.int32, device="cpu")
         self.stream_starts = sent(starts, self.device)
 
+    def move(self, mixtures: Mixtures) -> None:
+        self.mixtures, self.shared = mixtures, None
+
     @torch.no_grad()
     def score(
         self,

@@ -12,6 +12,7 @@ from sbhmm import placement
 from sbhmm.functional import (
     TrialScorer,
     devices,
+    expected_counts,
     forward_backward,
     stream_log_likelihoods,
     subband_viterbi,
@@ -215,6 +216,28 @@ def test_gaussians_that_move_are_packed_as_memory_allows(monkeypatch):
         actual = trial_scores(*moved((models, utterances)))
     assert_close(moved(actual, "cpu"), trial_scores(models, utterances))
     assert packed == [2, 1]
+
+
+def test_a_scorer_that_is_moved():
+    (mixtures, *others), utterances = random_trials([4, 3], 2, 1)
+    means = mixtures.means + torch.rand(2, *mixtures.means.shape)
+
+    def scores(models, means, utterances):
+        return tuple(TrialScorer(*models).moved(means, means.abs() + 1)(*utterances))
+
+    assert_as_on_cpu(scores, (mixtures, *others), means, utterances)
+
+
+@pytest.mark.parametrize("maximise", [False, True])
+def test_expected_counts(maximise):
+    arguments = (
+        weights(3, 5, 3),
+        LEFT_TO_RIGHT + weights(3, 3, 3),
+        FIRST.double(),
+        torch.tensor([5, 2, 4]),
+        LAST.double(),
+    )
+    assert_as_on_cpu(lambda *each: tuple(expected_counts(*each, maximise)), *arguments)
 
 
 @pytest.mark.parametrize("lengths", [[], [0, 0]])
