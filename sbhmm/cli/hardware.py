@@ -1,5 +1,6 @@
 """The options that say what a command runs on."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -21,6 +22,10 @@ class Hardware:
     num_nodes: Annotated[int, Meta(ge=1)]
 
     def __post_init__(self) -> None:
+        started, wanted = _processes_started(), self.devices * self.num_nodes
+        problem = f"the launcher started {started} process(es), and devices × num_nodes is {wanted}: make them equal"
+        # Several processes that are each told to work alone may be meant to, as in a farm of separate jobs.
+        require(wanted == 1 or started in (None, wanted), problem)
         if self.accelerator == "cuda":
             require(torch.cuda.is_available(), "device=cuda: torch finds no CUDA device here, so use device=cpu")
             found = counted(torch.cuda.device_count(), "GPU")
@@ -38,3 +43,12 @@ class Hardware:
             run_as_team(job, self.accelerator, self.devices, self.num_nodes)
         else:
             job(Team(torch.device("cuda", torch.cuda.current_device()) if self.accelerator == "cuda" else Team.device))
+
+
+def _processes_started() -> int | None:
+    """By torchrun or Slurm. An interactive Slurm shell starts none, as Lightning also holds."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        return int(os.environ["WORLD_SIZE"])
+    if "SLURM_NTASKS" not in os.environ or os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive"):
+        return None
+    return int(os.environ["SLURM_NTASKS"])

@@ -39,7 +39,7 @@ class Examples:
 
     def graphs(self) -> list[Graph]:
         state_counts = self.state_counts.tolist()
-        chains = {units: Graph.chain(units, state_counts) for units in set(self.transcripts)}
+        chains = {units: Graph.chain(units, state_counts).folded() for units in set(self.transcripts)}
         return [chains[units] for units in self.transcripts]
 
     def enrolled(self, speakers: int, task: Task) -> Bool[Tensor, "speakers units"]:

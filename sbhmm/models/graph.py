@@ -76,8 +76,13 @@ class Graph(NamedTuple):
         stack = cls(units, torch.zeros_like(units), moves, flags[0], flags[1], fewest)
         for index, graph in enumerate(graphs):
             for whole, part in zip(stack[:-1], graph[:-1], strict=True):
+                part = _log_shares(part.to_dense()) if part.is_sparse else part
                 whole[index][tuple(slice(size) for size in part.shape)] = part
         return stack
+
+    def folded(self) -> Graph:
+        """With only its arcs in place of `moves`, for a corpus that has a text for each take. `stack` unfolds it."""
+        return self._replace(moves=self.moves.isfinite().to_sparse())
 
     def to(self, device: torch.device) -> Graph:
         return Graph(*(sent(part, device) for part in self))

@@ -1,20 +1,26 @@
 """Starting a job's processes with Lightning's DDP strategy."""
 
+import logging
 import os
 import pickle
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import torch
 from lightning.fabric import Fabric
 from lightning.fabric.strategies import DDPStrategy
-from torch.multiprocessing import ProcessExitedException
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from sbhmm.errors import InputError, counted
 from sbhmm.team import Team
 from sbhmm.training.monitor import without_banners
+
+# A process scores its whole share before it meets the others, so one may wait long for another.
+_PATIENCE = timedelta(days=1)
 
 
 class _QuietDDP(DDPStrategy):
@@ -28,33 +34,43 @@ def run_as_team(job: Callable[[Team], None], accelerator: str, devices: int, nod
 
     Slurm or torchrun may have started them already, each with this call. Otherwise this machine's are started here.
     """
-    size: dict[str, Any] = {"devices": devices, "num_nodes": nodes}
     # Lightning leaves a port and ranks in the environment, which would mislead a sweep's next job.
-    with patch.dict(os.environ), without_banners():
+    with patch.dict(os.environ), without_banners(), TemporaryDirectory() as folder:
+        # torch would warn of each process that it stops after another's mistake.
+        logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
+        make = partial(Fabric, accelerator=accelerator, devices=devices, num_nodes=nodes)
         try:
-            fabric = Fabric(accelerator=accelerator, strategy=(strategy := _QuietDDP()), **size)
+            fabric = make(strategy=(strategy := _QuietDDP(timeout=_PATIENCE)))
             assert strategy.cluster_environment
             strategy.cluster_environment.validate_settings(devices, nodes)
         except ValueError as error:
             raise InputError(" ".join(str(error).split())) from None
-        if not strategy.cluster_environment.creates_processes_externally:
-            # By default Lightning would run the command line again, and with it the whole of a sweep.
-            fabric = Fabric(accelerator=accelerator, strategy=_QuietDDP(start_method="spawn"), **size)
+        if strategy.cluster_environment.creates_processes_externally:
+            fabric.launch(partial(_as_member, job))
+            return
+        # By default Lightning would run the command line again, and with it the whole of a sweep.
+        fabric = make(strategy=_QuietDDP(timeout=_PATIENCE, start_method="spawn"))
         try:
             # As bytes, since torch would pass tensors through shared memory, of which a container has little.
-            failure = fabric.launch(partial(_as_member, pickle.dumps(job)))
-        except ProcessExitedException as error:
+            fabric.launch(partial(_as_child, pickle.dumps(job), Path(folder)))
+        except (ProcessExitedException, ProcessRaisedException) as error:
+            for note in sorted(Path(folder).glob("*.mistake")):
+                raise pickle.loads(note.read_bytes()) from None
+            if isinstance(error, ProcessRaisedException):
+                raise
             raise OSError(f"one of {counted(devices, 'worker')} stopped: {error}") from None
-    if failure:
-        raise failure
 
 
-def _as_member(job: bytes, fabric: Fabric) -> InputError | OSError | None:
-    """A mistake is handed back, for the command to report once."""
+def _as_member(job: Callable[[Team], None], fabric: Fabric) -> None:
+    job(Team(fabric.device, fabric.global_rank, fabric.world_size))
+    torch.distributed.destroy_process_group()
+
+
+def _as_child(job: bytes, folder: Path, fabric: Fabric) -> None:
+    """A mistake is left in `folder` for the command to report once, and the exit status stops the other processes."""
     try:
-        pickle.loads(job)(Team(fabric.device, fabric.global_rank, fabric.world_size))
+        _as_member(pickle.loads(job), fabric)
     except (InputError, OSError) as error:
-        return error
-    finally:
-        torch.distributed.destroy_process_group()
-    return None
+        (note := folder / str(fabric.global_rank)).write_bytes(pickle.dumps(error))
+        note.rename(note.with_suffix(".mistake"))
+        os._exit(2)

@@ -42,7 +42,9 @@ def train_phones(data: TrainingSet, phone_set: PhoneSet, seed: int, monitor: Mon
     energies, team = data.speech.log_energies, monitor.team
     features = Shelf.of(phone_set.features(energies.select(chunk)) for chunk in chunks(energies.lengths, transcribed))
     texts = [data.takes[index].text for index in transcribed]
-    chains, graphs = ({text: make(text) for text in set(texts)} for make in (phone_set.plain_graph, phone_set.graph))
+    chains, graphs = (
+        {text: make(text).folded() for text in set(texts)} for make in (phone_set.plain_graph, phone_set.graph)
+    )
 
     everybody = torch.ones(1, len(phone_set.units), dtype=torch.bool)
     # A phone that only second pronunciations use starts from the average frame.

@@ -382,3 +382,14 @@ def test_every_layout_of_lanes_matches_a_plain_loop(maximise, batch, states, kin
         assert_close(trace, gradients[0])
     counts = expected_counts(*arguments, maximise)
     assert_close((counts.scores, counts.occupancies, counts.transitions.view_as(inputs[1])), (scores, *gradients[:2]))
+
+
+def test_nan_among_huge_emissions_stays_out_of_a_dense_matrixs_gradient():
+    emissions, transitions = 300 * torch.randn(24, 30, 6), torch.randn(6, 6)
+    emissions[:, :, 1:][torch.rand(24, 30, 5) < 0.05] = nan
+    assert expected_counts(emissions, transitions, torch.zeros(6)).transitions.isfinite().all()
+
+
+def test_more_frames_than_float32_can_count_are_refused():
+    with pytest.raises(ValueError, match="use float64"):
+        viterbi(torch.zeros(1, 1, 1).expand(1, 2**24, 1), torch.zeros(1, 1), torch.zeros(1))

@@ -109,3 +109,15 @@ def test_damaged_files_in_each_share_are_named_once_and_nothing_is_written(tmp_p
     (line,) = finished(process, status=2)[1].splitlines()
     assert line.startswith(f"error: {tmp_path / 'silence.wav'}: ")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_fault_that_only_one_process_meets_is_reported_in_one_line(tmp_path, manifest):
+    (tmp_path / "model-tensorboard").touch()
+    options = "recipe=paper", "data=manifest", f"data.path={manifest}", "model_path=model.safetensors"
+    (line,) = finished(started("train.py", *options, *TWO, cwd=tmp_path), status=2)[1].splitlines()
+    assert "model-tensorboard" in line
+
+
+def test_more_devices_than_slurm_has_tasks_are_refused(sbhmm, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    assert "the launcher started 1 process" in sbhmm("train", *TWO, status=2).err

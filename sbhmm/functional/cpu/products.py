@@ -46,7 +46,7 @@ def scaled_forward(
         for tile in range(tiles):
             arrival = _product(before, matrix[tile], zero) if frame else zero + 1
             weakest = minimum(arrival, weakest)
-            row[tile] = exp(row[tile] - peak) * scale
+            row[tile] = exp(minimum(row[tile] - peak, 0.0)) * scale  # NaN in a lane can hide its peak.
             alphas[frame, tile] = arrival * row[tile]
             mass += alphas[frame, tile]
         found = tile_sum(mass, lengths)
