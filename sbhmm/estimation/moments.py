@@ -36,7 +36,7 @@ def weighted_moments(
         return weights.double() @ torch.cat([torch.ones_like(x[..., :1]), x, *pairs], -1)
     # In float32, E[x²] − E[x]² would lose a small variance beside a large mean. So sum about each take's first frame.
     x, origins = features - features[:, :1], features[:, :1].double()
-    counts, sums = weights.sum(-1, keepdim=True, dtype=torch.float64), exact_matmul(weights, x).double()
+    counts, sums = weights.sum(-1, keepdim=True).double(), exact_matmul(weights, x).double()
     totals = sums.addcmul(counts, origins)
     return torch.cat([counts, totals, exact_matmul(weights, x.square_()).double().addcmul_(origins, sums + totals)], -1)
 
