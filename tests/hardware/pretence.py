@@ -37,7 +37,7 @@ class PretendGpu(TorchFunctionMode):
         self.waits = []
 
     def holds(self, tensor):
-        return tensor.untyped_storage() in _STORAGES
+        return not tensor.is_sparse and tensor.untyped_storage() in _STORAGES
 
     def placed(self, results):
         for each in tree_leaves(results):
