@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Float
+from plain_torch import best_scores
 from torch import Tensor
 
 from sbhmm.functional import Mixtures, Topology
@@ -46,21 +47,9 @@ class Trials(NamedTuple):
 
 
 def plain_trials(trials: Trials) -> Work:
-    """Scores only, on the two diagonals."""
     transitions, initial, emit = trials.topology.transitions[:, 0], trials.topology.initial[0].T, trials.emitter()
     stay, advance = (transitions.diagonal(offset, 1, 2).T.contiguous() for offset in (0, 1))
-
-    def scores() -> Tensor:
-        emissions = emit()
-        best = emissions[0] + initial
-        for frame in emissions[1:]:
-            moved = best[:, :-1] + advance
-            best = best + stay
-            best[:, 1:] = best[:, 1:].maximum(moved)
-            best += frame
-        return best.amax(1)
-
-    return scores
+    return lambda: best_scores(emit(), initial, stay, advance)
 
 
 def plain_viterbi(sequences: Sequences) -> Work:

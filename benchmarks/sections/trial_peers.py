@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from dynamax.hidden_markov_model import hmm_posterior_mode
+from plain_torch import best_scores
 from torch import Tensor
 
 from sections.peers import in_threads
@@ -29,19 +30,11 @@ class SetUp(NamedTuple):
 
 
 def plain_torch(job: Job) -> Iterator[SetUp]:
-    """Scores only, on the two diagonals, with a Python loop over frames."""
     stay, advance = (job.transitions.diagonal(offset, 1, 2).T.contiguous() for offset in (0, 1))
     initial = torch.eye(job.shape.states)[0, :, None].log()
 
     def score(chunk: Tensor) -> Tensor:
-        emissions = job.emissions(chunk.transpose(0, 1))
-        best = emissions[0] + initial
-        for frame in emissions[1:]:
-            moved = best[:, :-1] + advance
-            best = best + stay
-            best[:, 1:] = best[:, 1:].maximum(moved)
-            best += frame
-        return best.amax(1) / job.shape.frames
+        return best_scores(job.emissions(chunk.transpose(0, 1)), initial, stay, advance) / job.shape.frames
 
     def work(size: int) -> list[Tensor]:
         return [score(chunk) for chunk in job.features.split(size)]
