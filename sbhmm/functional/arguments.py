@@ -50,8 +50,7 @@ def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
 def checked_lengths(lengths: Tensor, frames: int) -> np.ndarray:
     """`lengths` on the host. If they are on a GPU, that means waiting for it."""
     counts = lengths.contiguous().numpy(force=True)
-    # As unsigned numbers, negative lengths are the greatest.
-    if len(counts) and counts.view(np.uint64).max() > frames:
+    if len(counts) and not 0 <= counts.min() <= counts.max() <= frames:
         raise ValueError(f"lengths must lie between 0 and the number of frames, {frames}")
     return counts
 
