@@ -37,6 +37,10 @@ class _Batches(Sequence[Takes]):
     def __len__(self) -> int:
         return len(self._members)
 
+    def __iter__(self) -> Iterator[Takes]:
+        """A `Sequence`'s own would take an `IndexError` in cutting a batch for the end, and drop the rest."""
+        return (self[index] for index in range(len(self)))
+
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]

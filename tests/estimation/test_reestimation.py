@@ -252,3 +252,10 @@ def test_nan_in_the_padding_is_ignored():
 def test_it_needs_no_lightning():
     code = "import sys, sbhmm.estimation; sys.exit('lightning' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_take_of_a_speaker_who_is_not_in_the_bank_is_not_silently_dropped():
+    bank = Bank(torch.tensor([[True]]), torch.tensor([2]), 1, (1,))
+    features = Ragged.from_sequences([torch.zeros(5, 1)])
+    with pytest.raises(IndexError):
+        list(batch_takes(bank, features, [Graph.chain([0], [2])], torch.tensor([3])))
