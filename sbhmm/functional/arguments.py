@@ -17,7 +17,7 @@ def as_real(name: str, values: Tensor, axes: tuple[str, ...]) -> Tensor:
         raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {tuple(values.shape)}")
     if not values.is_floating_point():
         raise TypeError(f"{name} must be floating point, not {values.dtype}")
-    return values if values.dtype == torch.float64 else values.float()
+    return values if values.element_size() >= 4 else values.float()
 
 
 def as_rows(name: str, values: Tensor, shape: tuple[int, ...], exact: int = 1) -> Tensor:
@@ -35,9 +35,7 @@ def as_rows(name: str, values: Tensor, shape: tuple[int, ...], exact: int = 1) -
     return values.expand(given[0], *shape[1:])
 
 
-def as_lengths(lengths: Tensor | None, batch: int, frames: int) -> Tensor:
-    if lengths is None:
-        return torch.full((batch,), frames, device="cpu")
+def as_lengths(lengths: Tensor, batch: int) -> Tensor:
     lengths = torch.as_tensor(lengths)
     # An empty list becomes a tensor of floats.
     if lengths.numel() and (lengths.is_floating_point() or lengths.dtype == torch.bool):
@@ -63,9 +61,7 @@ def checked_partition(lengths: Tensor, frames: int) -> np.ndarray:
     return counts
 
 
-def as_merges(merge: Tensor | None, batch: int, frames: int) -> Tensor:
-    if merge is None:
-        return torch.ones(1, frames, dtype=torch.bool, device="cpu")
+def as_merges(merge: Tensor, batch: int, frames: int) -> Tensor:
     require_tensor("merge", merge)
     if merge.dtype != torch.bool:
         raise TypeError(f"merge must be a boolean mask over frames, not {merge.dtype}")

@@ -33,9 +33,8 @@ def _triton_works(device: torch.device) -> bool:
     return True
 
 
-def wants_gradients(*inputs: Tensor) -> bool:
-    """The CPU's fused kernels have none."""
-    return torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
+def wants_gradients(*inputs: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in inputs)
 
 
 def widest_float(device: torch.device) -> torch.dtype:

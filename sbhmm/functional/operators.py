@@ -1,7 +1,7 @@
 """The recursion as torch operators, with gradients taken from occupancies instead of a taped loop.
 
 Every operator takes emissions `(batch, bands, frames, states)`. The other arguments have a row for each item or
-one for all, then the bands.
+one for all, then the bands. To spare a short call the views, a single band or a shared row may lack its axis.
 """
 
 from types import ModuleType
@@ -13,15 +13,21 @@ from torch import Tensor
 from sbhmm.functional import devices
 from sbhmm.functional.cpu import sequences as cpu_sequences
 
-_INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor final, Tensor lengths, Tensor merges"
+_INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor? final, Tensor? lengths, Tensor? merges"
 # `torch.library.custom_op` would import the compiler on its first call, which takes over a second.
 _library = torch.library.Library("sbhmm", "DEF")
 _library.define(f"recursion({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
+# Even where no gradient is wanted, an operator that could give one takes several times as long to call.
+_library.define(f"recursion_without_gradients({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
 _library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor, Tensor)")
 
 
+def _bands(emissions: Tensor) -> int:
+    return emissions.shape[1] if emissions.ndim == 4 else 1
+
+
 def _kernels(emissions: Tensor) -> ModuleType:
-    if not devices.runs_triton(emissions, emissions.shape[1], emissions.shape[3]):
+    if not devices.runs_triton(emissions, _bands(emissions), emissions.shape[-1]):
         return cpu_sequences
     from sbhmm.functional.cuda import sequences
 
@@ -33,23 +39,29 @@ def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     return _kernels(emissions).recursion(emissions, *others)
 
 
-def _recursion_backward(gradients: Tensor, emissions: Tensor, *others: Any) -> tuple[Tensor, ...]:
-    """Scores, occupancies, and the gradients of the transitions and the final weights."""
-    return _kernels(emissions).recursion_backward(gradients, emissions, *others)
+def _recursion_backward(
+    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor | None, *others: Any
+) -> tuple[Tensor, ...]:
+    """Scores, occupancies, and the gradients of the transitions and of any final weights."""
+    inputs = gradients, emissions, transitions, initial, final, *others
+    scores, occupancies, moves, endings = _kernels(emissions).recursion_backward(*inputs)
+    endings = endings.new_empty(0) if final is None else endings.view(final.shape)
+    return scores, occupancies.view(emissions.shape), moves.view(transitions.shape), endings
 
 
 def _fake_recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     paths, posteriors = (
-        emissions.new_empty(emissions.shape[:3], dtype=torch.int64),
+        emissions.new_empty(emissions.shape[:-1], dtype=torch.int64),
         emissions.new_empty(emissions.shape),
     )
     return emissions.new_empty(emissions.shape[:1]), paths if others[-1] else posteriors
 
 
 def _fake_recursion_backward(
-    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor, *others: Any
+    gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor | None, *others: Any
 ) -> tuple[Tensor, ...]:
-    return tuple(tensor.new_empty(tensor.shape) for tensor in (gradients, emissions, transitions, final))
+    shapes = gradients.shape, emissions.shape, transitions.shape, 0 if final is None else final.shape
+    return tuple(emissions.new_empty(shape) for shape in shapes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -67,21 +79,32 @@ def _backward(ctx: Any, gradients: Tensor | None, _: None) -> tuple[Tensor | Non
     scores, occupancies, *inputs = ctx.saved_tensors
     # A loss may hand an impossible item NaN, which must not reach the parameters that it shares with the others.
     gradients = gradients.masked_fill(scores == -torch.inf, 0)
-    transitions = final = None
+    # A score is the mean over bands.
+    gradients = gradients / occupancies.shape[1] if inputs[0].ndim == 4 else gradients
+    transitions = initial = final = None
     if ctx.maximise or ctx.needs_input_grad[1] or ctx.needs_input_grad[3]:
         _, occupancies, transitions, final = recursion_backward(gradients, *inputs, ctx.maximise)
-    # A score is the mean over bands.
-    bands = occupancies.shape[1]
-    emissions = occupancies * (gradients / bands)[:, None, None, None]
-    initial = emissions[:, :, :1].sum(2).sum_to_size(inputs[2].shape)
-    transitions, final = (None if counts is None else counts / bands for counts in (transitions, final))
-    return emissions, transitions, initial, final, None, None, None
+    emissions = occupancies * gradients.view(-1, *[1] * (occupancies.ndim - 1))
+    if ctx.needs_input_grad[2]:
+        initial = emissions[..., :1, :].sum(-2).sum_to_size(inputs[2].shape)
+    return emissions, transitions, initial, final if ctx.needs_input_grad[3] else None, None, None, None
 
 
-_library.impl("recursion", _recursion, "CompositeExplicitAutograd")
-_library.impl("recursion_backward", _recursion_backward, "CompositeExplicitAutograd")
-torch.library.register_fake("sbhmm::recursion", _fake_recursion, lib=_library)
-torch.library.register_fake("sbhmm::recursion_backward", _fake_recursion_backward, lib=_library)
+for _name, _real, _fake in (
+    ("recursion", _recursion, _fake_recursion),
+    ("recursion_without_gradients", _recursion, _fake_recursion),
+    ("recursion_backward", _recursion_backward, _fake_recursion_backward),
+):
+    _library.impl(_name, _real, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"sbhmm::{_name}", _fake, lib=_library)
 torch.library.register_autograd("sbhmm::recursion", _backward, setup_context=_save_for_backward, lib=_library)
 
-recursion, recursion_backward = torch.ops.sbhmm.recursion.default, torch.ops.sbhmm.recursion_backward.default
+_with_gradients, _without_gradients = (
+    torch.ops.sbhmm.recursion.default,
+    torch.ops.sbhmm.recursion_without_gradients.default,
+)
+recursion_backward = torch.ops.sbhmm.recursion_backward.default
+
+
+def recursion(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return (_with_gradients if devices.wants_gradients(*arguments[:4]) else _without_gradients)(*arguments)

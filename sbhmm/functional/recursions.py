@@ -5,7 +5,7 @@ Scores carry gradients to emissions, transitions, initial and final; paths and p
 no path fits scores -inf, with a path of -1, posteriors of 0 and no gradient.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -13,6 +13,8 @@ from torch import Tensor
 
 from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, require_tensor
 from sbhmm.functional.operators import recursion, recursion_backward
+
+_ONE_BAND, _BANDS = ("batch", "frames", "states"), ("batch", "bands", "frames", "states")
 
 
 class BestPath(NamedTuple):
@@ -36,8 +38,7 @@ def viterbi(
 
     With `final=None` a path may end anywhere. Past an item's length its path is -1. Ties go to the lower state.
     """
-    score, path = recursion(*_one_band(emissions, transitions, initial, lengths, final), True)
-    return BestPath(score, path.squeeze(1))
+    return BestPath(*recursion(*_checked(_ONE_BAND, emissions, transitions, initial, lengths, final), True))
 
 
 def forward_backward(
@@ -48,8 +49,7 @@ def forward_backward(
     final: Float[Tensor, "*batch states"] | None = None,
 ) -> AllPaths:
     """As `viterbi`, with log-sum-exp over paths in place of max. Past an item's length its posteriors are 0."""
-    total, posteriors = recursion(*_one_band(emissions, transitions, initial, lengths, final), False)
-    return AllPaths(total, posteriors.squeeze(1))
+    return AllPaths(*recursion(*_checked(_ONE_BAND, emissions, transitions, initial, lengths, final), False))
 
 
 def subband_viterbi(
@@ -66,10 +66,7 @@ def subband_viterbi(
     the bands s. The score is the mean of the bands' best endings, and each band backtracks its own path.
     Parameters broadcast from the right: `(bands, states, states)` gives each band its own transitions.
     """
-    emissions = as_real("emissions", emissions, ("batch", "bands", "frames", "states"))
-    parameters, (batch, _, frames, _) = _parameters(emissions, transitions, initial, final), emissions.shape
-    steps = as_lengths(lengths, batch, frames), as_merges(merge, batch, frames)
-    return BestPath(*recursion(emissions, *parameters, *steps, True))
+    return BestPath(*recursion(*_checked(_BANDS, emissions, transitions, initial, lengths, final, merge), True))
 
 
 class Counts(NamedTuple):
@@ -88,31 +85,38 @@ def expected_counts(
     maximise: bool = False,
 ) -> Counts:
     """How often all paths, or the best, use each state and transition: the scores' gradients, in a single sweep."""
-    arguments = _one_band(emissions, transitions, initial, lengths, final)
+    arguments = _checked(_ONE_BAND, emissions, transitions, initial, lengths, final)
     scores, occupancies, arcs, _ = recursion_backward(arguments[0].new_ones(len(emissions)), *arguments, maximise)
-    return Counts(scores, occupancies.squeeze(1), arcs.squeeze(1))
+    return Counts(scores, occupancies, arcs if arcs.ndim == 3 else arcs[None])
 
 
-def _one_band(
-    emissions: Tensor, transitions: Tensor, initial: Tensor, lengths: Tensor | None, final: Tensor | None
-) -> list[Tensor]:
-    emissions = as_real("emissions", emissions, ("batch", "frames", "states"))
-    batch, frames, _ = emissions.shape
-    by_band = [each.unsqueeze(1) for each in (emissions, *_parameters(emissions, transitions, initial, final))]
-    return [*by_band, as_lengths(lengths, batch, frames), as_merges(None, batch, frames)]
-
-
-def _parameters(emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor | None) -> list[Tensor]:
-    *leading, _, states = emissions.shape
-    if not states or not all(leading[1:]):
+def _checked(
+    axes: tuple[str, ...],
+    emissions: Tensor,
+    transitions: Tensor,
+    initial: Tensor,
+    lengths: Tensor | None,
+    final: Tensor | None,
+    merge: Tensor | None = None,
+) -> tuple[Any, ...]:
+    """As the operators take them."""
+    emissions = as_real("emissions", emissions, axes)
+    batch, *bands, frames, states = emissions.shape
+    if not states or not all(bands):
         raise ValueError("emissions must have at least one band and one state")
-    given = {"transitions": transitions, "initial": initial}
-    given["final"] = emissions.new_zeros(states) if final is None else final
-    parameters = []
-    for name, values in given.items():
-        require_tensor(name, values)
-        if not values.is_floating_point():
-            raise TypeError(f"{name} must be log-probabilities in floating point, not {values.dtype}")
-        trailing = (states, states) if name == "transitions" else (states,)
-        parameters.append(as_rows(name, values.to(emissions), (*leading, *trailing), exact=len(trailing)))
-    return parameters
+    return (
+        emissions,
+        _parameter("transitions", transitions, emissions, (batch, *bands, states, states), exact=2),
+        _parameter("initial", initial, emissions, (batch, *bands, states)),
+        None if final is None else _parameter("final", final, emissions, (batch, *bands, states)),
+        None if lengths is None else as_lengths(lengths, batch),
+        None if merge is None else as_merges(merge, batch, frames),
+    )
+
+
+def _parameter(name: str, values: Tensor, emissions: Tensor, shape: tuple[int, ...], exact: int = 1) -> Tensor:
+    require_tensor(name, values)
+    if not values.is_floating_point():
+        raise TypeError(f"{name} must be log-probabilities in floating point, not {values.dtype}")
+    values = values.to(emissions)
+    return values if values.shape == shape[1:] else as_rows(name, values, shape, exact)

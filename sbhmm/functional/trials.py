@@ -109,7 +109,7 @@ class TrialScorer:
         frames = len(as_real("features", features, ("frames", "dims")))
         if features.shape[1] != means.shape[-1]:
             raise ValueError(f"features must have the models' {means.shape[-1]} dims, not {features.shape[1]}")
-        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths), frames)
+        lengths = as_lengths(lengths, len(means if means.ndim == 5 else lengths))
 
         def by_frame(name: str, values: Tensor) -> Tensor:
             return as_rows(name, values.to(means), (frames, streams))

@@ -106,8 +106,16 @@ def test_long_sequences_match_hmmlearn():
         np.testing.assert_allclose(total.posteriors[item, :length], posteriors, atol=1e-10)
 
 
-def test_ties_go_to_the_lower_state():
-    assert not viterbi(torch.zeros(3, 4, 3), torch.zeros(3, 3), torch.zeros(3)).path.any()
+@pytest.mark.parametrize("states", [3, 14])
+def test_ties_go_to_the_lower_state(states):
+    """Small whole numbers tie often. Several bands that never merge take the same way back as one does."""
+    emissions, transitions = torch.randint(3, (19, 2, 9, states)).float(), torch.randint(2, (2, states, states)).float()
+    never, lengths = torch.zeros(9, dtype=torch.bool), torch.randint(1, 10, (19,))
+    best = subband_viterbi(emissions, transitions, torch.zeros(states), lengths, merge=never)
+    for item, length in enumerate(lengths):
+        ends = torch.zeros(2, states)
+        _, paths = transcribed_subband_viterbi(emissions[item, :, :length], transitions, ends, ends, never)
+        assert best.path[item, :, :length].tolist() == paths
 
 
 @each_dtype
@@ -328,6 +336,9 @@ def test_second_derivatives_are_refused_and_not_silently_zero():
 def test_operators_pass_opcheck(maximise, bands):
     inputs = weights(3, bands, 4, 3), weights(1, bands, 3, 3), weights(3, bands, 3), weights(1, bands, 3)
     others = torch.tensor([4, 2, 3]), torch.rand(1, 4) < 0.5, maximise
+    if bands == 1:
+        inputs, others = (inputs[0][:, 0], inputs[1][0, 0], inputs[2][:, 0]), (None, None, None, maximise)
+    torch.library.opcheck(torch.ops.sbhmm.recursion_without_gradients.default, (*inputs, *others))
     torch.library.opcheck(torch.ops.sbhmm.recursion_backward.default, (weights(3), *inputs, *others))
     torch.library.opcheck(torch.ops.sbhmm.recursion.default, (*(each.requires_grad_() for each in inputs), *others))
 
@@ -382,6 +393,18 @@ def test_every_layout_of_lanes_matches_a_plain_loop(maximise, batch, states, kin
         assert_close(trace, gradients[0])
     counts = expected_counts(*arguments, maximise)
     assert_close((counts.scores, counts.occupancies, counts.transitions.view_as(inputs[1])), (scores, *gradients[:2]))
+
+
+@pytest.mark.parametrize("kind", ["dense", "lopsided"])
+def test_each_item_weighs_on_shared_gradients_by_its_own_scale(kind):
+    emissions, transitions, lengths = weights(11, 40, 9), weights(9, 9), torch.randint(1, 41, (11,))
+    if kind == "lopsided":
+        emissions[0, 0, 1:] -= 400
+        transitions[:, 0] -= 400
+    scales, ends = weights(11), torch.zeros(9, dtype=torch.float64)
+    arguments = emissions, transitions.requires_grad_(), ends, lengths, ends
+    found = forward_backward(*arguments).log_likelihood, looped(*arguments, torch.logsumexp)
+    assert_close(*(torch.autograd.grad(each, transitions, scales) for each in found))
 
 
 def test_nan_among_huge_emissions_stays_out_of_a_dense_matrixs_gradient():

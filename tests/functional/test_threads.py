@@ -1,20 +1,24 @@
+import ctypes
 import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
 from sbhmm.functional import TrialScorer, forward_backward, viterbi
-from sbhmm.functional.cpu import runtime, sequences, trials
-from tests.functional.problems import random_trials, trial_scores
+from sbhmm.functional.cpu import workers
+from sbhmm.functional.cpu.runtime import inlined
+from tests.functional.problems import random_trials
 
 
 @pytest.fixture(autouse=True)
 def _threads_for_any_work(monkeypatch):
-    monkeypatch.setattr(runtime, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(workers, "_WORK_PER_THREAD", 1)
     before = torch.get_num_threads()
     yield
     torch.set_num_threads(before)
@@ -38,30 +42,35 @@ def test_results_do_not_depend_on_the_number_of_threads(recursion, rows):
     assert_close(results(0, recursion, rows), expected)
 
 
+_thread_id = ctypes.CFUNCTYPE(ctypes.c_ulong)(("PyThread_get_thread_ident", ctypes.pythonapi))
+
+
+@inlined
+def _sign(worker, count, threads, room):
+    threads[worker] = _thread_id() + np.zeros(room * worker, np.uint64).sum()
+
+
+@numba.njit(nogil=True)
+def signed(count, threads, room):
+    workers.on_threads(_sign, count, (threads, room))
+    return threads
+
+
 @pytest.mark.parametrize("count", [1, 3])
-@pytest.mark.parametrize(
-    ("module", "work"),
-    [
-        (sequences, lambda: viterbi(torch.zeros(70, 20, 4), torch.zeros(4, 4), torch.zeros(4))),
-        (trials, lambda: trial_scores(*random_trials([9] * 5, 3, 1))),
-    ],
-    ids=["sequences", "trials"],
-)
-def test_torch_sets_the_number_of_workers(monkeypatch, count, module, work):
-    threads = []
-
-    def run_watched(worker, workers):
-        def watched(index):
-            threads.append(threading.current_thread())
-            worker(index)
-
-        runtime.run_workers(watched, workers)
-
-    monkeypatch.setattr(module, "run_workers", run_watched)
+def test_torch_sets_the_number_of_threads(count):
     torch.set_num_threads(count)
-    work()
+    assert workers.worker_count(jobs=100, work=100) == count
+    threads = set(signed(3, np.zeros(3, np.uint64), 0).tolist())
     assert len(threads) == count
-    assert threads.count(threading.current_thread()) == 1
+    assert threading.get_ident() in threads
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 7, 95, 1000])
+def test_every_job_has_one_worker_and_the_shares_are_even(jobs):
+    shares = numba.njit(lambda job, worker: workers.is_own(job, jobs, worker, 3))
+    owned = np.array([[shares(job, worker) for job in range(jobs)] for worker in range(3)])
+    assert (owned.sum(0) == 1).all()
+    assert np.ptp(owned.sum(1)) <= max(jobs / 90, 1)
 
 
 def test_callers_on_several_threads_do_not_disturb_each_other():
@@ -88,22 +97,23 @@ def test_one_scorer_serves_several_threads(moving):
 
 
 def test_a_failing_worker_is_not_ignored():
-    with pytest.raises(ZeroDivisionError):
-        runtime.run_workers(lambda index: 1 / (index - 1), 2)
+    torch.set_num_threads(2)
+    with pytest.raises(MemoryError):
+        signed(2, np.zeros(2, np.uint64), 2**55)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork here")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_forked_loader_workers_do_not_inherit_a_dead_pool(monkeypatch):
+def test_forked_loader_workers_do_not_wait_for_threads_that_they_lack():
     models, utterances = random_trials([9, 5, 7], 3, 1)
     scorer = TrialScorer(*models)
 
     def scores(seed):
+        # A loader's workers start with one thread, but a user may ask for more.
+        torch.set_num_threads(2)
         emissions = torch.randn(70, 20, 4, generator=torch.Generator().manual_seed(seed))
         return viterbi(emissions, torch.zeros(4, 4), torch.zeros(4)).score, *scorer(*utterances)
 
-    # A loader's workers set torch to one thread, which would keep them from the pool.
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     expected = [scores(seed) for seed in range(4)]
     loader = DataLoader(range(4), None, num_workers=2, collate_fn=scores, multiprocessing_context="fork", timeout=60)
     assert_close(list(loader), expected, rtol=0, atol=0)

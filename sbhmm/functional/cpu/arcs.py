@@ -22,18 +22,20 @@ class Arcs(NamedTuple):
 
 
 @kernel
-def allowed_moves(transitions: np.ndarray) -> tuple[np.ndarray, int]:
-    """Those that any of `(rows, bands, states, states)` allows, and the most that lead to one state."""
+def allowed_moves(transitions: np.ndarray) -> tuple[np.ndarray, int, bool]:
+    """Those that any of `(rows, bands, states, states)` allows, the most into one state, and whether any goes back."""
     states = transitions.shape[-1]
     allowed, ways_in = np.zeros((states, states), np.bool_), np.zeros(states, np.int32)
     flags, matrices = allowed.reshape(-1), transitions.reshape(-1, states * states)
     for matrix in range(len(matrices)):
         for place in range(len(flags)):
             flags[place] |= matrices[matrix, place] != -inf
+    returns = False
     for source in range(states):
         for target in range(states):
             ways_in[target] += allowed[source, target]
-    return allowed, int(ways_in.max())
+        returns = returns or bool(allowed[source, :source].any())
+    return allowed, int(ways_in.max()), returns
 
 
 @kernel

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 
 class Results(NamedTuple):
-    """One that wasn't asked for is empty."""
+    """One that wasn't asked for is empty. A parameter that all items share has a row of gradients for each worker."""
 
     scores: np.ndarray  # batch
     paths: np.ndarray  # batch, bands, frames
@@ -48,7 +48,7 @@ def row_of(values: np.ndarray, item: int) -> np.ndarray:
 
 
 @inlined
-def _starts(values: np.ndarray, items: np.ndarray, band: int, layout: Layout) -> tuple:
+def starts_of(values: np.ndarray, items: np.ndarray, band: int, layout: Layout) -> tuple:
     """Where each lane's band begins. The last item fills the lanes to spare."""
     starts, size = layout.lanes, values.size // len(values)
     for lane in range(len(layout.lanes)):
@@ -58,9 +58,27 @@ def _starts(values: np.ndarray, items: np.ndarray, band: int, layout: Layout) ->
 
 
 @inlined
-def lengths_of(batch: Batch, items: np.ndarray, layout: Layout, room: np.ndarray) -> Vector:
+def own_results(results: Results, batch: Batch, worker: int) -> Results:
+    moves, ends = results.transition_gradients, results.final_gradients
+    moves = moves[worker : worker + 1] if len(batch.transitions) == 1 else moves
+    ends = ends[worker : worker + 1] if len(batch.final) == 1 else ends
+    return Results(results.scores, results.paths, results.occupancies, moves, ends)
+
+
+@inlined
+def lengths_of(batch: Batch, items: np.ndarray, layout: Layout, room: np.ndarray) -> tuple[tuple, Vector]:
+    lengths = layout.lanes
+    for lane in range(len(lengths)):
+        room[0, lane] = length = batch.lengths[items[min(lane, len(items) - 1)]]
+        lengths = tuple_setitem(lengths, lane, length)
+    return lengths, vectors(room, layout.lanes)[0]
+
+
+@inlined
+def scales_of(batch: Batch, items: np.ndarray, layout: Layout, room: np.ndarray) -> Vector:
+    """The gradients of the scores, if there are any. The lanes to spare get 0."""
     for lane in range(len(layout.lanes)):
-        room[0, lane] = batch.lengths[items[min(lane, len(items) - 1)]]
+        room[0, lane] = batch.score_gradients[items[lane]] if lane < len(items) and len(batch.score_gradients) else 0
     return vectors(room, layout.lanes)[0]
 
 
@@ -78,7 +96,7 @@ def load_emissions(
     states, size = values.shape[-1], len(layout.tile) // len(layout.lanes)
     poison = filled(into[0, 0, 0], 0)
     for band in range(len(into)):
-        starts, time = _starts(values, items, band, layout), filled(lengths, 0)
+        starts, time = starts_of(values, items, band, layout), filled(lengths, 0)
         for frame in range(frames):
             for tile in range(into.shape[2]):
                 found = load_tile(
@@ -96,7 +114,7 @@ def load_ends(values: np.ndarray, items: np.ndarray, layout: Layout, like: Vecto
     """The same for initial or final weights, `(bands, tiles)`."""
     states, size, poison = values.shape[-1], len(layout.tile) // len(layout.lanes), filled(into[0, 0], 0)
     for band in range(len(into)):
-        starts = _starts(values, items, band, layout)
+        starts = starts_of(values, items, band, layout)
         for tile in range(into.shape[1]):
             into[band, tile] = load_tile(values, starts, tile * size, states - tile * size, filled(poison, -inf))
             poison = _poisoned(poison, into[band, tile])
@@ -121,7 +139,7 @@ def load_weights(
 @inlined
 def store_posteriors(posteriors: Vectors, items: np.ndarray, layout: Layout, frames: int, into: np.ndarray) -> None:
     states, size = into.shape[-1], len(layout.tile) // len(layout.lanes)
-    starts = _starts(into, items, 0, layout)
+    starts = starts_of(into, items, 0, layout)
     for frame in range(frames):
         for tile in range(posteriors.shape[1]):
             # Spare states spill into the next frame, which then overwrites them.
@@ -134,17 +152,22 @@ def store_posteriors(posteriors: Vectors, items: np.ndarray, layout: Layout, fra
 
 
 @inlined
-def add_gradients(counts: np.ndarray, places: np.ndarray, items: np.ndarray, batch: Batch, results: Results) -> None:
-    """Those of one band's sums, from the flow along each arc in `counts`, which is then cleared."""
-    lanes, states = counts.shape[1] // places.shape[1], batch.emissions.shape[3]
-    for slot in range(len(places)):
-        for state in range(places.shape[1]):
-            for lane in range(len(items) if places[slot, state] >= 0 else 0):
-                flow = batch.score_gradients[items[lane]] * counts[slot, state * lanes + lane]
-                row_of(results.transition_gradients, items[lane])[0, 0, np.uint64(places[slot, state])] += flow
-        for lane in range(counts.shape[1]):
-            counts[slot, lane] = 0
+def add_counts(counts: np.ndarray, places: np.ndarray, items: np.ndarray, into: np.ndarray) -> None:
+    """Move one band's counts into the gradients of the transitions."""
+    lanes = counts.shape[1] // places.shape[1]
+    for lane in range(lanes):
+        matrix = row_of(into, items[min(lane, len(items) - 1)])[0]
+        for slot in range(len(counts)):
+            for state in range(places.shape[1]):
+                if places[slot, state] >= 0:
+                    matrix[0, np.uint64(places[slot, state])] += counts[slot, state * lanes + lane]
+                counts[slot, state * lanes + lane] = 0
+
+
+@inlined
+def add_endings(items: np.ndarray, batch: Batch, results: Results) -> None:
+    """The gradients of one band's final weights are its last posteriors."""
     for item in items:
-        for state in range(states if batch.lengths[item] else 0):
+        for state in range(batch.emissions.shape[3] if batch.lengths[item] else 0):
             ending = results.occupancies[item, 0, batch.lengths[item] - 1, state]
             row_of(results.final_gradients, item)[0, state] += batch.score_gradients[item] * ending

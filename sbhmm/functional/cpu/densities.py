@@ -7,18 +7,20 @@ from torch import Tensor
 from sbhmm.functional.cpu.emissions import FRAMES, gaussian, in_groups
 from sbhmm.functional.cpu.lanes import filled, keep_alive, register_width, vectors
 from sbhmm.functional.cpu.packing import Layout, fill_block, layout_for
-from sbhmm.functional.cpu.runtime import as_array, kernel, run_workers, worker_count
+from sbhmm.functional.cpu.runtime import as_array, inlined, kernel
 from sbhmm.functional.cpu.tiles import lane_starts, put_column, zero_tile
+from sbhmm.functional.cpu.workers import is_own, on_threads, worker_count
 
 
-@kernel
-def _fill_densities(
+@inlined
+def _fill_share(
+    worker: int,
+    workers: int,
     features: np.ndarray,
     starts: np.ndarray,
     means: np.ndarray,
     variances: np.ndarray,
     stream_starts: np.ndarray,
-    chosen: np.ndarray,
     layout: Layout,
     densities: np.ndarray,
 ) -> None:
@@ -28,7 +30,9 @@ def _fill_densities(
     terms, sums = np.empty((dims, 2, width), features.dtype), np.empty((streams, width), features.dtype)
     x, affine, constants = vectors(groups, layout.frames), vectors(terms, layout.lanes), vectors(sums, layout.lanes)
     results, like = vectors(densities, layout.lanes), zero_tile(constants[0], layout.group)
-    for utterance in chosen:
+    for utterance in range(len(starts) - 1):
+        if not is_own(utterance, len(starts) - 1, worker, workers):
+            continue
         start, frames, row = starts[utterance], starts[utterance + 1] - starts[utterance], min(utterance, rows - 1)
         in_groups(features, start, frames, groups)
         for group in range(-(-frames // FRAMES)):
@@ -45,6 +49,11 @@ def _fill_densities(
     keep_alive((groups, terms, sums))
 
 
+@kernel
+def _fill_densities(workers: int, *arguments: object) -> None:
+    on_threads(_fill_share, workers, arguments)
+
+
 def stream_densities(
     features: Tensor, lengths: Tensor, means: Tensor, variances: Tensor, stream_sizes: tuple[int, ...]
 ) -> Tensor:
@@ -53,10 +62,6 @@ def stream_densities(
     inputs = as_array(features), np.append(0, lengths.numpy().cumsum()), as_array(means), as_array(variances)
     stream_starts, layout = np.cumsum([0, *stream_sizes], dtype=np.uint32), layout_for(width)
     workers = worker_count(len(lengths), 2 * frames * dims * densities.shape[2])
-
-    def work(worker: int) -> None:
-        _fill_densities(*inputs, stream_starts, np.arange(worker, len(lengths), workers), layout, densities.numpy())
-
     if frames:
-        run_workers(work, workers)
+        _fill_densities(workers, *inputs, stream_starts, layout, densities.numpy())
     return densities.flatten(2)[..., :count]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sbhmm.functional.cpu.elementary import exp, log, log_add
-from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, maximum
+from sbhmm.functional.cpu.lanes import Vector, Vectors, filled, maximum, vectors
 from sbhmm.functional.cpu.runtime import inlined
-from sbhmm.functional.cpu.tiles import put_column, spread
+from sbhmm.functional.cpu.tiles import load_tile, put_column, spread
 
 # Frames in a group: enough independent sums to keep the multipliers busy.
 FRAMES = 4
@@ -93,3 +93,16 @@ def emit(
                         totals[group] = score
                     else:
                         put_column(emissions[min(stream, bands - 1), place * np.uint64(FRAMES) :], state, score)
+
+
+@inlined
+def open_out(cells: np.ndarray, frames: int, states: int, held: int, lane_ids: tuple) -> None:
+    """Give each state its own lanes again, in `(bands, frames, states, lanes)` that were closed up to `held`."""
+    emissions, (bands, rows, columns, width) = vectors(cells, lane_ids), cells.shape
+    for band in range(bands):
+        for state in range(states - 1, 0, -1):
+            for frame in range(np.uint64(frames)):
+                offset = (band * rows + np.int64(frame)) * columns * width + state * held
+                emissions[band, frame, np.uint64(state)] = load_tile(
+                    cells, (0,), offset, len(lane_ids), emissions[0, 0, 0]
+                )

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from sbhmm.functional.cpu.elementary import exp, log_add
 from sbhmm.functional.cpu.lanes import Vector, Vectors, borrowed, filled, keep_alive, register_width, vectors
-from sbhmm.functional.cpu.runtime import as_array, inlined, kernel, run_workers, worker_count
+from sbhmm.functional.cpu.runtime import as_array, inlined, kernel
 from sbhmm.functional.cpu.tiles import lane_starts, load_tile, spread, store_tile, untiled
+from sbhmm.functional.cpu.workers import is_own, on_threads, worker_count
 
 _TILE_COLUMNS = 8
 
@@ -39,13 +40,14 @@ def _project(values: Vectors, matrix: Blocks, columns: tuple, like: Vector, star
         store_tile(into, starts, tile * len(columns), dims - tile * len(columns), total)
 
 
-@kernel
-def _add_noise(
+@inlined
+def _add_to_share(
+    worker: int,
+    workers: int,
     spectra: np.ndarray,
     noise: np.ndarray,
     softness: float,
     matrices: tuple[Blocks, Blocks],
-    chosen: np.ndarray,
     lane_ids: tuple[tuple, tuple, tuple],
     means: np.ndarray,
     kept: np.ndarray,
@@ -55,7 +57,9 @@ def _add_noise(
     tiles, dims, others = vectors(room, tile), means.shape[2], count - kept.shape[1]
     blank = np.zeros((1, len(lanes)), spectra.dtype)
     values, shares = untiled(tiles[0], vectors(blank, lanes)[0]), untiled(tiles[1], vectors(blank, lanes)[0])
-    for utterance in chosen:
+    for utterance in range(len(noise)):
+        if not is_own(utterance, len(noise), worker, workers):
+            continue
         for low, high in ((0, others), (others, count)):
             for first in range(low, high, len(lanes)):
                 further = high - 1 - first
@@ -76,6 +80,11 @@ def _add_noise(
     keep_alive((room, blank))
 
 
+@kernel
+def _add_noise(workers: int, *arguments: object) -> None:
+    on_threads(_add_to_share, workers, arguments)
+
+
 def project_in_noise(
     spectra: Tensor, noise: Tensor, softness: float, matrices: tuple[Blocks, Blocks], dims: int
 ) -> tuple[Tensor, Tensor]:
@@ -88,9 +97,5 @@ def project_in_noise(
     lane_ids = tuple(tuple(range(each)) for each in (width, _TILE_COLUMNS, _TILE_COLUMNS * width))
     inputs = as_array(spectra.flatten(1, 2)), as_array(noise.to(spectra)), softness, matrices
     workers = worker_count(count, count * speakers * gaussians * matrices[0].weights.size // width)
-
-    def work(worker: int) -> None:
-        _add_noise(*inputs, np.arange(worker, count, workers), lane_ids, means.numpy(), kept.numpy())
-
-    run_workers(work, workers)
+    _add_noise(workers, *inputs, lane_ids, means.numpy(), kept.numpy())
     return means, kept

@@ -1,4 +1,7 @@
-"""Speakers' models in the trial kernel's layout: blocks of speakers, one to a lane."""
+"""Speakers' models in the trial kernel's layout: blocks of speakers, one to a lane.
+
+A last block with lanes to spare has its Gaussians closed up, state after state, so that they take fewer registers.
+"""
 
 import math
 from functools import cache
@@ -6,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numba.cpython.unsafe.tuple import tuple_setitem
 from torch import Tensor
 
 from sbhmm.functional.cpu.arcs import allowed_moves, sparse_arcs
@@ -13,7 +17,7 @@ from sbhmm.functional.cpu.elementary import log
 from sbhmm.functional.cpu.emissions import FRAMES
 from sbhmm.functional.cpu.lanes import Vectors, filled, keep_alive, register_width, split_float, square_root, vectors
 from sbhmm.functional.cpu.runtime import aligned_array, as_array, inlined, kernel
-from sbhmm.functional.cpu.tiles import lane_starts, load_tile, put_column, zero_tile
+from sbhmm.functional.cpu.tiles import load_tile, put_column, zero_tile
 
 _TILE_STATES = 4
 _LN2, _LOG_TAU = math.log(2), math.log(math.tau)
@@ -50,11 +54,18 @@ def layout_for(lanes: int) -> Layout:
     return Layout(*(tuple(range(width)) for width in (lanes, _TILE_STATES * lanes, FRAMES, FRAMES * lanes)))
 
 
-def to_lanes(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
-    """Split the leading axis of speakers into blocks, and lanes that go last. The last speaker fills spare lanes."""
+def lane_rows(speakers: int, states: int, dtype: torch.dtype) -> np.ndarray:
+    """For `(blocks, states, lanes)`, the row among speakers × states that it holds. Spare lanes repeat the last."""
     width = register_width(dtype.itemsize)
-    blocks = -(-len(values) // width)
-    split = np.moveaxis(values.take(np.arange(blocks * width).reshape(blocks, width), 0, mode="clip"), 1, -1)
+    firsts = np.arange(0, speakers, width)[:, None]
+    held = np.minimum(speakers - firsts, width)
+    state, speaker = np.divmod(np.minimum(np.arange(states * width), states * held - 1), held)
+    return ((firsts + speaker) * states + state).reshape(-1, states, width)
+
+
+def to_lanes(values: np.ndarray, rows: np.ndarray, dtype: torch.dtype) -> np.ndarray:
+    """From `(speakers, states, ...)` to `(blocks, states, ..., lanes)`."""
+    split = np.moveaxis(values.reshape(-1, *values.shape[2:]).take(rows, 0), 2, -1)
     packed = aligned_array(*split.shape, dtype=dtype)
     packed[...] = split
     return packed
@@ -106,13 +117,12 @@ def fill_gaussians(
     means: np.ndarray,
     variances: np.ndarray,
     log_weights: np.ndarray,
+    rows: np.ndarray,
     layout: Layout,
-    affine: np.ndarray,
-    constants: np.ndarray,
-    centre: np.ndarray,
-    stream_starts: np.ndarray,
+    into: Gaussians,
 ) -> None:
-    """Fill the parts of a `Gaussians`. It is a kernel because Gaussians that move are packed for each utterance."""
+    """It is a kernel because Gaussians that move are packed for each utterance."""
+    affine, constants, centre, stream_starts = into
     (speakers, states, mixtures, dims), width = means.shape, len(layout.lanes)
     terms, packed, weights = (
         vectors(affine, layout.lanes),
@@ -120,38 +130,41 @@ def fill_gaussians(
         vectors(log_weights, layout.lanes),
     )
     room = np.empty((len(stream_starts) - 1, width), means.dtype)
-    own, step = vectors(room, layout.lanes), states * mixtures * dims
+    own, starts = vectors(room, layout.lanes), layout.lanes
     for dim in range(dims):
         centre[dim] = means[0, 0, 0, dim]
     for block in range(len(affine)):
-        for state in range(states):
+        for state in range(-(-states * min(speakers - block * width, width) // width)):
             for mixture in range(mixtures):
-                first = block * width * step + (state * mixtures + mixture) * dims
-                starts = lane_starts(layout.lanes, first, step, speakers - 1 - block * width)
+                for lane in range(width):
+                    starts = tuple_setitem(starts, lane, (rows[block, state, lane] * mixtures + mixture) * dims)
                 fill_block(means, variances, starts, centre, stream_starts, layout, terms[block, state, mixture], own)
                 for stream in range(len(own)):
                     packed[block, state, stream, mixture] = weights[block, state, stream, mixture] + own[stream]
     keep_alive((room,))
 
 
-def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor) -> None:
+def add_couplings(gaussians: Gaussians, couplings: Tensor, means: Tensor, rows: np.ndarray) -> None:
     starts, affine = gaussians.stream_starts.astype(int), gaussians.affine
     # For each dim, the dims that its couplings weigh.
     dims = np.arange(starts[-1])[:, None]
     others = starts[:-1].repeat(np.diff(starts))[:, None] + np.arange(couplings.shape[-1])
-    offsets = to_lanes((gaussians.centre - as_array(means))[..., np.minimum(others, dims)], means.dtype)
-    affine[..., 2:, :] = -affine[..., :1, :] * to_lanes(np.where(others < dims, as_array(couplings), 0), means.dtype)
+    offsets = to_lanes((gaussians.centre - as_array(means))[..., np.minimum(others, dims)], rows, means.dtype)
+    affine[..., 2:, :] = -affine[..., :1, :] * to_lanes(
+        np.where(others < dims, as_array(couplings), 0), rows, means.dtype
+    )
     affine[..., 1, :] += (affine[..., 2:, :] * offsets).sum(-2)
 
 
 def pack_moves(transitions: Tensor, initial: Tensor, final: Tensor) -> Moves:
     matrices = as_array(transitions)
     arcs, states = sparse_arcs(allowed_moves(matrices)[0], _TILE_STATES), matrices.shape[-1]
+    rows = lane_rows(len(matrices), 1, initial.dtype)
     numbers = np.append(np.arange(states), np.full(-states % _TILE_STATES, -1)).reshape(-1, _TILE_STATES)
 
     def tiled(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-        packed = to_lanes(np.where(places < 0, -np.inf, values.take(places, axis=2)), initial.dtype)
-        return packed.reshape(*packed.shape[:3], -1)
+        packed = to_lanes(np.where(places < 0, -np.inf, values.take(places, axis=2))[:, None], rows, initial.dtype)
+        return packed.reshape(len(rows), values.shape[1], len(places), -1)
 
     weights = tiled(matrices.reshape(*matrices.shape[:2], -1), arcs.places)
     return Moves(arcs.starts, arcs.sources, weights, tiled(as_array(initial), numbers), tiled(as_array(final), numbers))

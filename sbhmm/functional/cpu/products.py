@@ -10,9 +10,9 @@ from numpy import inf
 
 from sbhmm.functional.cpu.elementary import exp, log
 from sbhmm.functional.cpu.lanes import Vector, Vectors, any_lane, filled, is_single, maximum, minimum, where, widened
-from sbhmm.functional.cpu.recursion import finite, highest, reciprocal
+from sbhmm.functional.cpu.recursion import Tally, finite, highest, reciprocal
 from sbhmm.functional.cpu.runtime import inlined
-from sbhmm.functional.cpu.tiles import spread, tile_sum, untiled
+from sbhmm.functional.cpu.tiles import lane_sums, spread, tile_sum, untiled
 
 # Frames whose flows are added up in a register, before they join the counts in float64.
 _SPAN = 32
@@ -87,14 +87,15 @@ def scaled_backward(
 
 
 @inlined
-def count_flows(cells: Vectors, matrix: Vectors, alphas: Vectors, like: Vector, frames: int, counts: Vectors) -> None:
-    """Add the flow along each arc to `counts`, after the backward pass."""
+def count_flows(cells: Vectors, matrix: Vectors, alphas: Vectors, frames: int, tally: Tally) -> None:
+    """After the backward pass. The lanes share a matrix, and so they share the counts."""
     (tiles, states), zero = matrix.shape, filled(cells[0, 0], 0)
-    sources = untiled(alphas, like)
+    sources = untiled(alphas, tally.scales)
     for first in range(1, frames, _SPAN):
         for tile in range(tiles):
             for state in range(states):
-                flow = zero
+                flow, moves = zero, matrix[tile, state]
                 for frame in range(np.uint64(first), np.uint64(min(first + _SPAN, frames))):
                     flow += sources[frame - np.uint64(1), state] * cells[frame, tile]
-                counts[tile * states + state] += widened(flow * spread(matrix[tile, state], zero))
+                flow = flow * spread(moves, zero) * tally.scales
+                tally.counts[tile * states + state] += widened(lane_sums(flow, moves))

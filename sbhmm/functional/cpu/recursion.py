@@ -1,4 +1,4 @@
-"""The recursion in logs, with max or log-sum-exp as a parameter, and the ways back through it.
+"""The recursion in logs, with max or log-sum-exp as a parameter, and the way back through its sums.
 
 Every band has its own trellis, `(bands, frames, tiles)`, and one band is the ordinary HMM. The last tile may have
 spare states, which no arc reaches. `summing` is True for log-sum-exp and None for max, since Numba compiles only
@@ -24,6 +24,13 @@ class Chain(NamedTuple):
     weights: Vectors  # bands, slots
     initial: Vectors  # bands, tiles
     final: Vectors  # bands, tiles
+
+
+class Tally(NamedTuple):
+    """`counts`, unless it is empty, gains the flow along each slot's arcs, times each lane's scale."""
+
+    counts: Vectors
+    scales: Vector
 
 
 @inlined
@@ -98,10 +105,36 @@ def forward(
 ) -> Vector:
     """The mean of the bands' scores, in float64. `endings` gets each state's score as the end of its band's path.
 
-    Under log-sum-exp the `trellis` is filled. Under max it needs two rows only, and any `origins` are filled: the
-    state that each best path came from. Either may be the `emissions` themselves.
+    The `trellis` has a row for each frame, or two that take turns. Any `origins` get the state that each best path
+    came from. Either may be the `emissions` themselves.
     """
-    bands, _, tiles = emissions.shape
+    bands = len(emissions)
+    arguments = emissions, chain, merges, lengths, frames, summing, trellis, origins, endings
+    # With few states, the loops over bands would cost more than the arithmetic. Given a constant, LLVM removes them.
+    at_end = _sweep(1, *arguments) if bands == 1 else _sweep(bands, *arguments)
+    for band in range(bands):
+        best = highest(endings[band], lengths)
+        if summing is not None:
+            best += log(_total(endings[band], best))
+        at_end += widened(best)
+    return at_end / bands
+
+
+@inlined
+def _sweep(
+    bands: int,
+    emissions: Vectors,
+    chain: Chain,
+    merges: Vectors,
+    lengths: Vector,
+    frames: int,
+    summing: bool | None,
+    trellis: Vectors,
+    origins: Vectors | None,
+    endings: Vectors,
+) -> Vector:
+    """It returns what it took out of the scores."""
+    tiles, rows = emissions.shape[2], 1 if trellis.shape[1] == 2 else -1
     taken_out = at_end = filled(widened(lengths), 0)
     for band in range(bands):
         for tile in range(tiles):
@@ -109,9 +142,9 @@ def forward(
             endings[band, tile] = filled(endings[band, tile], -inf)
     time = filled(lengths, 0)
     for frame in range(frames):
-        row = np.uint64(frame & 1 if summing is None else frame)
+        row = np.uint64(frame & rows)
         for band in range(bands if frame else 0):
-            previous = trellis[band, row ^ np.uint64(1) if summing is None else row - np.uint64(1)]
+            previous = trellis[band, np.uint64((frame - 1) & rows)]
             # Taking each frame's peak out of the next keeps float32 exact however long the sequence is.
             scores, peak = untiled(previous, lengths), finite(highest(previous, lengths))
             taken_out += widened(peak)
@@ -135,13 +168,7 @@ def forward(
                     endings[band, tile] = where(
                         ending, trellis[band, row, tile] + chain.final[band, tile], endings[band, tile]
                     )
-
-    for band in range(bands):
-        best = highest(endings[band], lengths)
-        if summing is not None:
-            best += log(_total(endings[band], best))
-        at_end += widened(best)
-    return at_end / bands
+    return at_end
 
 
 @inlined
@@ -153,80 +180,35 @@ def _total(scores: Vectors, best: Vector) -> Vector:
 
 
 @inlined
-def best_ending(endings: np.ndarray, lane: int) -> int:
-    """The first of the best states, in one lane of `(states, lanes)`."""
-    best = 0
-    for state in range(1, len(endings)):
-        best = state if endings[state, lane] > endings[best, lane] else best
-    return best
-
-
-@inlined
-def backtrack(origins: np.ndarray, lane: int, last: int, path: np.ndarray) -> None:
-    """Follow one lane of `(frames, states, lanes)` back from the `path`'s `last` state: each band its own (eq. 9)."""
-    state = np.uint64(last)
-    for step in range(len(path)):
-        frame = np.uint64(len(path) - 1 - step)
-        path[frame] = state
-        state = np.uint64(origins[frame, state, np.uint64(lane)])
-
-
-@inlined
-def follow_origins(
-    origins: np.ndarray, lane: int, merges: np.ndarray, scale: float, flows: np.ndarray, counts: np.ndarray
-) -> None:
-    """Send the last frame's `flows`, `(bands, frames, states)`, back along one lane's best paths.
-
-    They are then the score's derivatives, as a merge shares each flow among the bands. `counts` gains `scale` times
-    the flow along each arc.
-    """
-    bands, _, states = flows.shape
-    for frame in range(len(merges) - 1, -1, -1):
-        if bands > 1 and merges[frame]:
-            for state in range(states):
-                total = 0.0
-                for band in range(bands):
-                    total += flows[band, frame, state]
-                for band in range(bands):
-                    flows[band, frame, state] = total / bands
-        for band in range(bands if frame else 0):
-            now, before, own = flows[band, frame], flows[band, frame - 1], origins[band, frame]
-            for state in range(states):
-                if now[state] > 0:
-                    before[own[state, lane]] += now[state]
-                    counts[band, own[state, lane], state] += scale * now[state]
-
-
-@inlined
-def _send(flow: Vector, chain: Chain, slot: int, into: Vectors, counts: Vectors) -> None:
+def _send(flow: Vector, chain: Chain, slot: int, into: Vectors, tally: Tally) -> None:
     add_at(into, chain.sources[slot], flow)
-    if len(counts):
-        counts[slot] += widened(flow)
+    if len(tally.counts):
+        tally.counts[slot] += widened(flow * tally.scales)
 
 
 @inlined
-def _share_out(flow: Vector, scores: Vectors, chain: Chain, tile: int, into: Vectors, counts: Vectors) -> None:
+def _share_out(flow: Vector, scores: Vectors, chain: Chain, tile: int, into: Vectors, tally: Tally) -> None:
     """Share `flow` among the ways into each state of a tile, by their probabilities."""
     first, last = chain.starts[tile], chain.starts[tile + 1]
     if last - first == 2:
         one, other = _way_in(scores, chain, 0, first), _way_in(scores, chain, 0, first + np.uint32(1))
         ratio = exp(minimum(one, other) - maximum(one, other))
         most = flow / (ratio + 1)
-        _send(where(one > other, most, most * ratio), chain, first, into, counts)
-        _send(where(one > other, most * ratio, most), chain, first + np.uint32(1), into, counts)
+        _send(where(one > other, most, most * ratio), chain, first, into, tally)
+        _send(where(one > other, most * ratio, most), chain, first + np.uint32(1), into, tally)
     elif any_lane(flow > 0):
         arrival = _all_ways(scores, chain, 0, tile)
         for slot in range(first, last):
-            _send(flow * exp(_way_in(scores, chain, 0, slot) - arrival), chain, slot, into, counts)
+            _send(flow * exp(_way_in(scores, chain, 0, slot) - arrival), chain, slot, into, tally)
 
 
 @inlined
 def backward(
-    trellis: Vectors, chain: Chain, endings: Vectors, lengths: Vector, frames: int, flows: Vectors, counts: Vectors
+    trellis: Vectors, chain: Chain, endings: Vectors, lengths: Vector, frames: int, flows: Vectors, tally: Tally
 ) -> None:
     """Turn one band's trellis of log-sums into posteriors in place, by sending a unit of flow back from its end.
 
-    `counts`, unless it is empty, gains the flow along each arc. `flows` is scratch, with a row of tiles.
+    `flows` is scratch, with a row of tiles.
     """
     tiles, zero, best = len(flows), filled(flows[0], 0), highest(endings, lengths)
     into, time = untiled(flows, lengths), filled(lengths, frames)
@@ -240,7 +222,7 @@ def backward(
             for tile in range(tiles):
                 flows[tile] = where(ending, exp(endings[tile] - best), zero)
         for tile in range(tiles if step else 0):
-            _share_out(trellis[frame + np.uint64(1), tile], untiled(scores, lengths), chain, tile, into, counts)
+            _share_out(trellis[frame + np.uint64(1), tile], untiled(scores, lengths), chain, tile, into, tally)
         total = zero
         for tile in range(tiles):
             total += flows[tile]

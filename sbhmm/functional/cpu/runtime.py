@@ -1,11 +1,8 @@
-"""How kernels are compiled, cached, fed and spread over threads."""
+"""How kernels are compiled, cached and fed."""
 
 import hashlib
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +14,6 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
-# Roughly the vector operations that one core does in the time it takes to wake another.
-_WORK_PER_THREAD = 100_000
 _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
 
@@ -66,30 +61,5 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def aligned_array(*shape: int, dtype: torch.dtype) -> np.ndarray:
-    """Uninitialised memory from torch, which aligns it to cache lines where numpy doesn't."""
-    return torch.empty(shape, dtype=dtype, device="cpu").numpy()
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sbhmm")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def worker_count(jobs: int, work: int) -> int:
-    """How many threads pay for `jobs` independent jobs that take `work` vector operations in all."""
-    return max(1, min(torch.get_num_threads(), jobs, work // _WORK_PER_THREAD))
-
-
-def run_workers(worker: Callable[[int], None], count: int) -> None:
-    """Call `worker(0)` to `worker(count - 1)` at once.
-
-    Numba's own `parallel=True` would ignore `torch.set_num_threads` and kill forked DataLoader workers.
-    """
-    others = [_pool().submit(worker, index) for index in range(1, count)]
-    worker(0)
-    for other in others:
-        other.result()
+    """Zeros from torch, which aligns them to cache lines where numpy doesn't."""
+    return torch.zeros(shape, dtype=dtype, device="cpu").numpy()

@@ -5,6 +5,7 @@ state, the same code vectorises one sequence across its states.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -123,6 +124,13 @@ def spread(_: Any, values: Lanes, like: Lanes) -> Any:
     return like(values, like), emit
 
 
+@intrinsic
+def numbered(_: Any, tile: Lanes, like: Lanes) -> Any:
+    """A tile in which each state has its own place."""
+    places = [float(lane // like.width) for lane in range(tile.width)]
+    return tile(tile, like), lambda context, *_: ir.Constant(context.get_value_type(tile), places)
+
+
 def _folding(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
     @intrinsic
     def fold(_: Any, tile: Lanes, like: Lanes) -> Any:
@@ -160,6 +168,17 @@ def _transposed(builder: ir.IRBuilder, rows: Sequence[ir.Value], bits: int) -> l
             lines = [shuffled(builder, first, order, second) for first, second in pairs for order in zipped]
         columns += lines
     return columns
+
+
+@intrinsic
+def lane_sums(_: Any, tile: Lanes, like: Lanes) -> Any:
+    """For each of a tile's states, the sum over its lanes. `like` has a lane for each state."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
+        states = parts(builder, values[0], tile.width // like.width)
+        return reduce(builder.fadd, _transposed(builder, states, tile.element.bitwidth))
+
+    return like(tile, like), emit
 
 
 def _masked(builder: ir.IRBuilder, action: str, result: ir.Type, vector: ir.Type, *arguments: ir.Value) -> ir.Value:

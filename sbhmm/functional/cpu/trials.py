@@ -4,7 +4,6 @@ No array of frames by speakers by states is ever made. One block of speakers' em
 the Gaussians to the end of the recursion.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ import torch
 from numpy import inf
 from torch import Tensor
 
-from sbhmm.functional.cpu.emissions import FRAMES, SPAN, emit, in_groups
-from sbhmm.functional.cpu.lanes import as_integers, borrowed, filled, keep_alive, vectors
+from sbhmm.functional.cpu.emissions import FRAMES, SPAN, emit, in_groups, open_out
+from sbhmm.functional.cpu.lanes import borrowed, filled, keep_alive, vectors
 from sbhmm.functional.cpu.packing import (
     Gaussians,
     Layout,
@@ -22,17 +21,17 @@ from sbhmm.functional.cpu.packing import (
     add_couplings,
     blank_gaussians,
     fill_gaussians,
+    lane_rows,
     layout_for,
     pack_moves,
     to_lanes,
 )
-from sbhmm.functional.cpu.recursion import Chain, backtrack, best_ending, forward
-from sbhmm.functional.cpu.runtime import as_array, inlined, kernel, run_workers, worker_count
-from sbhmm.functional.cpu.tiles import by_state, untiled
+from sbhmm.functional.cpu.paths import backtrack
+from sbhmm.functional.cpu.recursion import Chain, forward
+from sbhmm.functional.cpu.runtime import as_array, inlined, kernel
+from sbhmm.functional.cpu.tiles import by_state, lane_starts, untiled
+from sbhmm.functional.cpu.workers import is_own, on_threads, worker_count
 from sbhmm.functional.gaussians import Mixtures
-
-# Threads take their utterances in this many helpings each, so that one that starts late holds nobody up.
-_HELPINGS = 8
 
 
 class _Utterances(NamedTuple):
@@ -45,33 +44,59 @@ class _Utterances(NamedTuple):
     merges: np.ndarray  # frames or 1
 
 
+class _Moving(NamedTuple):
+    """Gaussians that a worker packs for each utterance. Where all share theirs, there are no utterances."""
+
+    means: np.ndarray  # utterances, speakers, states, mixtures, dims
+    variances: np.ndarray
+    log_weights: np.ndarray  # as packed
+    rows: np.ndarray  # blocks, states, lanes
+
+
 @inlined
-def _along_paths(emissions: np.ndarray, origins: np.ndarray, endings: np.ndarray, lane: int, path: np.ndarray) -> float:
-    total = 0.0
-    for band in range(len(emissions)):
-        backtrack(origins[band], lane, best_ending(endings[band], lane), path)
-        for frame in range(len(path)):
-            total += emissions[band, frame, path[frame], lane]
-    return total / len(emissions)
+def _along_paths(
+    cells: np.ndarray, ends: np.ndarray, frames: int, layout: Layout, paths: np.ndarray, into: np.ndarray
+) -> None:
+    """`cells` has the emissions and then the origins."""
+    (_, bands, _, _, _), (width, longest), lanes = cells.shape, paths.shape, layout.lanes
+    emissions, endings = by_state(cells, lanes)[0], by_state(ends, lanes)
+    lengths, starts = lane_starts(lanes, frames, 0, 0), lane_starts(lanes, 0, longest, width)
+    for lane in range(width):
+        into[lane] = 0
+    for band in range(bands):
+        backtrack(cells[1], band, None, endings[band], lengths, layout.tile, paths, starts)
+        for lane in range(width):
+            total = 0.0
+            for frame in range(frames):
+                total += emissions[band, frame, np.uint64(paths[lane, frame]), lane]
+            into[lane] += total / bands
 
 
-@kernel
-def _score_utterances(
+@inlined
+def _score_share(
+    worker: int,
+    workers: int,
     utterances: _Utterances,
-    gaussians: Gaussians,
+    shared: Gaussians,
     coupled: bool | None,
+    moving: _Moving,
     state_exponents: np.ndarray,
     moves: Moves,
-    first: int,
-    last: int,
     layout: Layout,
     measuring: bool | None,
     results: np.ndarray,
 ) -> None:
-    """`results` is (1, utterances, blocks, lanes) for scores, or if `measuring` (2, ...) for path emissions too."""
-    (blocks, bands, tiles, _), (_, _, streams, mixtures, width) = moves.initial.shape, gaussians.constants.shape
+    gaussians, count = shared, len(utterances.starts) - 1
+    if len(moving.means):
+        gaussians = Gaussians(
+            np.empty_like(shared.affine),
+            np.empty_like(shared.constants),
+            np.empty_like(shared.centre),
+            shared.stream_starts,
+        )
+    (blocks, bands, tiles, _), (_, states, streams, mixtures, width) = moves.initial.shape, gaussians.constants.shape
     groups, dtype = 1, utterances.features.dtype
-    for utterance in range(first, last):
+    for utterance in range(count):
         groups = max(groups, -(-(utterances.starts[utterance + 1] - utterances.starts[utterance]) // FRAMES))
     features = np.empty((groups, len(gaussians.centre), FRAMES), dtype)
     weighting = np.empty((4, groups, streams, FRAMES), dtype)
@@ -79,7 +104,7 @@ def _score_utterances(
     # Spare states are never written.
     cells = np.zeros((1 if measuring is None else 2, bands, groups * FRAMES, tiles, len(layout.tile)), dtype)
     rows, ends = np.empty((bands, 2, tiles, len(layout.tile)), dtype), np.empty((bands, tiles, len(layout.tile)), dtype)
-    merges, path = np.empty((groups * FRAMES, width), dtype), np.empty(groups * FRAMES, np.uint64)
+    merges, paths = np.empty((groups * FRAMES, width), dtype), np.empty((width, groups * FRAMES), np.int64)
 
     x, terms, merging = (
         vectors(features, layout.frames),
@@ -100,7 +125,16 @@ def _score_utterances(
         borrowed(utterances.exponents),
         borrowed(utterances.path_exponents),
     )
-    for utterance in range(first, last):
+    for term in range(4):
+        if len(given[term]) == 1:
+            in_groups(given[term], 0, groups * FRAMES, borrowed(weighting)[term])
+    for utterance in range(count):
+        if not is_own(utterance, count, worker, workers):
+            continue
+        if len(moving.means):
+            fill_gaussians(
+                moving.means[utterance], moving.variances[utterance], moving.log_weights, moving.rows, layout, gaussians
+            )
         start = utterances.starts[utterance]
         frames = utterances.starts[utterance + 1] - start
         lengths, used = filled(merging[0], frames), -(-frames // FRAMES)
@@ -109,18 +143,24 @@ def _score_utterances(
             for dim in range(x.shape[1]):
                 x[group, dim] -= gaussians.centre[dim]
         for term in range(4):
-            if len(given[term]) > 1 or (len(given[term]) and utterance == first):
-                in_groups(
-                    given[term], start, frames if len(given[term]) > 1 else groups * FRAMES, borrowed(weighting)[term]
-                )
+            if len(given[term]) > 1:
+                in_groups(given[term], start, frames, borrowed(weighting)[term])
         for frame in range(frames if bands > 1 else 0):
             merging[frame] = filled(lengths, utterances.merges[min(start + frame, len(utterances.merges) - 1)])
 
         for block in range(blocks):
             chain = Chain(borrowed(moves.starts), borrowed(moves.sources), weights[block], initial[block], final[block])
-            own = affine[block], constants[block], gains[block], borrowed(gaussians.stream_starts)
+            held = min(moving.means.shape[1] - block * width, width)
+            own = (
+                affine[block],
+                constants[block, : -(-states * held // width)],
+                gains[block],
+                borrowed(gaussians.stream_starts),
+            )
             for turn in range(1 + (len(utterances.path_exponents) > 0)):
                 emit(x[:used], *own, coupled, terms[0], terms[1], terms[2 + turn], scratch, untiled(emissions, lengths))
+                if held < width:
+                    open_out(by_state(borrowed(cells), layout.lanes)[0], frames, states, held, layout.lanes)
                 if turn:
                     continue
                 if measuring is None:
@@ -130,13 +170,18 @@ def _score_utterances(
                     best = forward(emissions, chain, merging, lengths, frames, None, trellis, origins, endings)
                 vectors(results, layout.lanes)[0, utterance, block] = best
             if measuring is not None:
-                found = by_state(borrowed(cells), layout.lanes)[0], by_state(as_integers(cells), layout.lanes)[1]
+                along = borrowed(results)[1, utterance, block]
+                _along_paths(borrowed(cells), borrowed(ends), frames, layout, borrowed(paths), along)
                 for lane in range(width):
                     total = results[0, utterance, block, lane]
-                    if total > -inf:
-                        total = _along_paths(*found, by_state(ends, layout.lanes), lane, borrowed(path)[:frames])
-                    results[1, utterance, block, lane] = total
-    keep_alive((features, weighting, densities, cells, rows, ends, merges, path))
+                    along[lane] = along[lane] if total > -inf else total
+    keep_alive((gaussians, features, weighting, densities, cells, rows, ends, merges, paths))
+
+
+@kernel
+def _score_utterances(workers: int, *arguments: object) -> None:
+    """`results` is (1, utterances, blocks, lanes) for scores, or if `measuring` (2, ...) for path emissions too."""
+    on_threads(_score_share, workers, arguments)
 
 
 class PackedModels:
@@ -144,22 +189,25 @@ class PackedModels:
 
     def __init__(self, mixtures: Mixtures, state_exponents: Tensor, topology: Sequence[Tensor]) -> None:
         means, variances, log_weights, stream_sizes, couplings = mixtures
-        self.dtype, self.stream_sizes, self.moves = means.dtype, stream_sizes, pack_moves(*topology)
-        self.log_weights, self.state_exponents = (
-            to_lanes(as_array(each), self.dtype) for each in (log_weights, state_exponents)
+        self.moves = pack_moves(*topology)
+        rows = lane_rows(means.shape[-4], means.shape[-3], means.dtype)
+        weights, self.state_exponents = (
+            to_lanes(as_array(each), rows, means.dtype) for each in (log_weights, state_exponents)
         )
-        self.layout = layout_for(self.log_weights.shape[-1])
-        self.means, self.variances = as_array(means), as_array(variances)
-        self.shared = None
-        if means.ndim == 4:
-            terms = 2 if couplings is None else 2 + couplings.shape[-1]
-            self.shared = blank_gaussians(self.log_weights, stream_sizes, terms, self.dtype)
-            fill_gaussians(self.means, self.variances, self.log_weights, self.layout, *self.shared)
-            if couplings is not None:
-                add_couplings(self.shared, couplings, means)
+        self.layout, self.speakers = layout_for(weights.shape[-1]), means.shape[-4]
+        terms = 2 if couplings is None else 2 + couplings.shape[-1]
+        self.gaussians = blank_gaussians(weights, stream_sizes, terms, means.dtype)
+        nobody = np.empty((0, *means.shape[-4:]), weights.dtype)
+        self.moving = _Moving(nobody, nobody, weights, rows)
+        if means.ndim == 5:
+            self.move(mixtures)
+        else:
+            fill_gaussians(as_array(means), as_array(variances), weights, rows, self.layout, self.gaussians)
+        if couplings is not None:
+            add_couplings(self.gaussians, couplings, means, rows)
 
     def move(self, mixtures: Mixtures) -> None:
-        self.means, self.variances, self.shared = as_array(mixtures.means), as_array(mixtures.variances), None
+        self.moving = self.moving._replace(means=as_array(mixtures.means), variances=as_array(mixtures.variances))
 
     def score(
         self,
@@ -171,10 +219,10 @@ class PackedModels:
         merges: Tensor | None,
     ) -> Tensor:
         """As `(1, utterances, speakers)`. A second set of `exponents` adds the emissions along the best paths."""
-        count, (blocks, *_, width) = len(lengths), self.log_weights.shape
+        count, (blocks, states, mixtures, dims, terms, width) = len(lengths), self.gaussians.affine.shape
         aligning, measured = as_array(exponents[0]), as_array(exponents[-1])
         utterances = _Utterances(
-            np.append(0, lengths.cumsum()),
+            np.cumulative_sum(lengths, include_initial=True),
             as_array(features),
             aligning,
             measured[: 0 if len(exponents) == 1 or np.array_equal(aligning, measured) else None],
@@ -183,17 +231,7 @@ class PackedModels:
             np.ones(1, bool) if merges is None else as_array(merges),
         )
         results, measuring = np.empty((len(exponents), count, blocks, width)), len(exponents) > 1 or None
-        workers = worker_count(count, 2 * len(features) * blocks * math.prod(self.means.shape[-3:]))
-        size = max(count // (workers * _HELPINGS if workers > 1 else 1), 1) if self.shared else 1
-        helpings = iter(range(0, count, size))
-
-        def work(_: int) -> None:
-            gaussians = self.shared or blank_gaussians(self.log_weights, self.stream_sizes, 2, self.dtype)
-            models = gaussians, gaussians.affine.shape[-2] > 2 or None, self.state_exponents, self.moves
-            for first in helpings:
-                if not self.shared:
-                    fill_gaussians(self.means[first], self.variances[first], self.log_weights, self.layout, *gaussians)
-                _score_utterances(utterances, *models, first, min(first + size, count), self.layout, measuring, results)
-
-        run_workers(work, workers)
-        return torch.from_numpy(results.reshape(len(results), count, blocks * width)[..., : self.means.shape[-4]])
+        workers = worker_count(count, len(features) * blocks * states * mixtures * dims * terms)
+        models = self.gaussians, terms > 2 or None, self.moving, self.state_exponents, self.moves
+        _score_utterances(workers, utterances, *models, self.layout, measuring, results)
+        return torch.from_numpy(results.reshape(len(results), count, blocks * width)[..., : self.speakers])

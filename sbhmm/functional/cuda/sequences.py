@@ -1,5 +1,7 @@
 """The recursion on a batch of sequences whose emissions are given: a few launches, however many frames there are."""
 
+from typing import Any
+
 import torch
 import triton
 from torch import Tensor
@@ -24,12 +26,17 @@ class _Lattice:
         emissions: Tensor,
         transitions: Tensor,
         initial: Tensor,
-        final: Tensor,
-        lengths: Tensor,
-        merges: Tensor,
+        final: Tensor | None,
+        lengths: Tensor | None,
+        merges: Tensor | None,
         maximise: bool,
     ) -> None:
+        emissions = emissions if emissions.ndim == 4 else emissions[:, None]
         batch, bands, self.frames, states = emissions.shape
+        transitions, initial = transitions.reshape(-1, bands, states, states), initial.reshape(-1, bands, states)
+        self.final = emissions.new_zeros(1, bands, states) if final is None else final.reshape(-1, bands, states)
+        lengths = emissions.new_full((batch,), self.frames, dtype=torch.int32) if lengths is None else lengths
+        merges = emissions.new_ones(1, self.frames, dtype=torch.bool) if merges is None else merges
         self.shape, self.transitions, self.maximise = (batch, bands, states), transitions, maximise
         self.arcs, self.merges = find_arcs(transitions), sent(merges, emissions.device).contiguous().view(torch.uint8)
         self.arrivals = emissions.new_empty(emissions.shape, dtype=torch.int32 if maximise else None)
@@ -41,7 +48,7 @@ class _Lattice:
             sweeps.forward,
             self.shape,
             *(emissions.contiguous(), lengths, *self.arcs, len(transitions)),
-            *(initial.contiguous(), len(initial), final.contiguous(), len(final), self.merges, len(merges)),
+            *(initial.contiguous(), len(initial), self.final.contiguous(), len(self.final), self.merges, len(merges)),
             *(self.trellis, self.arrivals, self.endings, self.scores, self.frames),
             MAXIMISE=maximise,
         )
@@ -90,31 +97,17 @@ class _Lattice:
         return counts.sum_to_size(self.transitions.shape)
 
 
-def recursion(
-    emissions: Tensor,
-    transitions: Tensor,
-    initial: Tensor,
-    final: Tensor,
-    lengths: Tensor,
-    merges: Tensor,
-    maximise: bool,
-) -> tuple[Tensor, Tensor]:
-    checked_lengths(lengths, emissions.shape[2])
-    lattice = _Lattice(emissions, transitions, initial, final, lengths, merges, maximise)
-    return lattice.scores, lattice.paths() if maximise else lattice.occupancies()
+def recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    *_, lengths, _, maximise = others
+    if lengths is not None:
+        checked_lengths(lengths, emissions.shape[-2])
+    lattice = _Lattice(emissions, *others)
+    traces = lattice.paths() if maximise else lattice.occupancies()
+    return lattice.scores, traces if emissions.ndim == 4 else traces[:, 0]
 
 
-def recursion_backward(
-    gradients: Tensor,
-    emissions: Tensor,
-    transitions: Tensor,
-    initial: Tensor,
-    final: Tensor,
-    lengths: Tensor,
-    merges: Tensor,
-    maximise: bool,
-) -> tuple[Tensor, ...]:
-    lattice = _Lattice(emissions, transitions, initial, final, lengths, merges, maximise)
+def recursion_backward(gradients: Tensor, *others: Any) -> tuple[Tensor, ...]:
+    lattice = _Lattice(*others)
     occupancies = lattice.occupancies()
-    endings = (lattice.endings * gradients[:, None, None]).sum_to_size(final.shape)
+    endings = (lattice.endings * gradients[:, None, None]).sum_to_size(lattice.final.shape)
     return lattice.scores, occupancies, lattice.arc_counts(occupancies, gradients), endings
