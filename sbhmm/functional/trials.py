@@ -1,6 +1,8 @@
 """Every utterance against every speaker's model, fused from features to Viterbi scores."""
 
+from collections.abc import Iterator
 from copy import copy
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -10,7 +12,8 @@ from torch import Tensor
 from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, checked_partition
 from sbhmm.functional.devices import widest_float
 from sbhmm.functional.fused import FusedScorer, score_trials
-from sbhmm.functional.gaussians import Mixtures, stream_log_likelihoods
+from sbhmm.functional.gaussians import Mixtures
+from sbhmm.functional.own_gaussians import own_log_likelihoods
 from sbhmm.functional.recursions import subband_viterbi
 from sbhmm.ragged import Ragged
 
@@ -135,23 +138,42 @@ class TrialScorer:
     def _with_gradients(
         self, features: Ragged, exponents: list[Tensor], floors: Tensor, offsets: Tensor, merge: Tensor | None
     ) -> Float[Tensor, "1_or_2 utterances speakers"]:
-        count, (speakers, bands) = len(features), self._topology.transitions.shape[:2]
+        count, (speakers, bands, states) = len(features), self._topology.initial.shape
+        # As so many more states, the speakers need no copy of the features each.
+        *gaussians, sizes, couplings = self._mixtures
+        means, variances, log_weights = (each.reshape(-1, speakers * states, *each.shape[-2:]) for each in gaussians)
+        wide = Mixtures(
+            means, variances, log_weights, sizes, None if couplings is None else couplings.flatten(0, 1)[None]
+        )
+        likelihoods, gains = (
+            own_log_likelihoods(features, wide).unflatten(2, (speakers, states)),
+            self._gains.movedim(2, 0),
+        )
 
-        def padded(terms: Tensor) -> Float[Tensor, "utterances 1 streams frames 1"]:
-            return features.pad(terms.expand(len(features.values), -1)).mT[:, None, :, :, None]
+        def weighed(likelihoods: Tensor, gains: Tensor, exponents: Tensor) -> Iterator[Tensor]:
+            """Each stream's, as `(frames, speakers, states)`."""
+            terms = (each.T[..., None, None] for each in (floors, offsets, exponents))
+            for own, gain, floor, offset, exponent in zip(likelihoods, gains, *terms, strict=True):
+                yield (own.maximum(floor) + offset) * gain * exponent
 
-        # As so many more states, the speakers share one matrix product and need no copy of the features each.
-        means, variances, log_weights, sizes, couplings = self._mixtures
-        gaussians = means.flatten(-4, -3), variances.flatten(-4, -3), log_weights.flatten(0, 1)
-        states = Mixtures(*gaussians, sizes, None if couplings is None else couplings.flatten(0, 1))
-        likelihoods = stream_log_likelihoods(features.pad(), states).unflatten(-1, (speakers, -1)).movedim(-2, 1)
-        evidence = (likelihoods.maximum(padded(floors)) + padded(offsets)) * self._gains.mT[:, :, None]
-        weighted = (evidence * padded(each * bands) for each in exponents)
-        aligning, *measuring = (each.sum(2, keepdim=True) if bands == 1 else each for each in weighted)
+        # With no merges to spread it, a gradient reaches only the emissions along the best path.
+        with torch.set_grad_enabled(bands > 1 and torch.is_grad_enabled()):
+            streams = weighed(likelihoods, gains, exponents[0] * bands)
+            by_band = torch.stack(list(streams), 2) if bands > 1 else reduce(Tensor.add_, streams)[:, :, None]
         transitions, initial, final = (part.repeat(count, *[1] * (part.ndim - 1)) for part in self._topology)
         merges = None if merge is None else features.pad(merge).repeat_interleave(speakers, 0)
-        lengths = features.lengths.repeat_interleave(speakers)
-        score, path = subband_viterbi(aligning.flatten(0, 1), transitions, initial, lengths, final, merges)
-        visited = [each.flatten(0, 1).gather(3, path.clamp(min=0)[..., None])[..., 0] for each in measuring]
-        along = [each.where(path >= 0, 0).sum(2).mean(1).where(score > -torch.inf, score) for each in visited]
-        return torch.stack([score, *along]).unflatten(1, (count, speakers))
+        emissions, lengths = (
+            features.pad(by_band).movedim(1, 3).flatten(0, 1),
+            features.lengths.repeat_interleave(speakers),
+        )
+        best, paths = subband_viterbi(emissions, transitions, initial, lengths, final, merges)
+        best, paths = best.view(count, speakers), paths.unflatten(0, (count, speakers)).movedim(3, 1)
+
+        visited = features.unpad(paths).clamp(min=0).movedim(2, 0).expand(len(sizes), -1, -1)[..., None]
+        on_path = likelihoods.gather(3, visited), gains.gather(2, visited[..., 0].mT).mT[..., None]
+        aligning, *measured = (
+            features.pad(reduce(Tensor.add, weighed(*on_path, each)))[..., 0].sum(1) for each in exponents
+        )
+        if bands == 1:
+            best = best + (aligning - aligning.detach()).where(best > -torch.inf, 0)
+        return torch.stack([best, *(each.where(best > -torch.inf, best) for each in measured)])

@@ -148,8 +148,9 @@ def test_state_exponents_multiply_the_floored_and_offset_likelihoods(differentia
     assert_close(scorer(features, torch.tensor([12]), exponents, -4 * floors, offsets=offsets).best_path[0], expected)
 
 
-def test_differentiable_scores_have_the_right_gradients():
-    (mixtures, topology), lengths = random_models(2, 3), torch.tensor([6, 5])
+@pytest.mark.parametrize("bands", [1, 3])
+def test_differentiable_scores_have_the_right_gradients(bands):
+    (mixtures, topology), lengths = random_models(2, bands), torch.tensor([6, 5])
 
     def scores(features, means, variances, bias, exponents, gains):
         moves = topology._replace(transitions=topology.transitions + bias)
