@@ -17,8 +17,9 @@ def sent(values: Tensor, device: torch.device) -> Tensor:
     return values.to(device, non_blocking=device.type == "cuda")
 
 
-def constant(values: Sequence[float], like: Tensor) -> Tensor:
-    return sent(torch.tensor(values, dtype=like.dtype), like.device)
+def constant(values: Sequence[float] | Tensor, like: Tensor) -> Tensor:
+    """Values from the host, in another tensor's dtype and on its device."""
+    return sent(torch.as_tensor(values, dtype=like.dtype), like.device)
 
 
 def may_have_any(flags: Tensor) -> bool:

@@ -40,7 +40,7 @@ class Ragged:
         return cls(torch.cat([part.values for part in parts]), torch.cat([part.lengths for part in parts]))
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return self.lengths.shape[0]
 
     @property
     def width(self) -> int:
@@ -126,13 +126,13 @@ class Ragged:
         steps = self.starts[longer.values] + longer.times * self.lengths[longer.values] // lengths[longer.values]
         return Ragged(sent(steps, self.values.device), lengths)
 
-    def pad(self, values: Tensor | None = None) -> Tensor:
-        """As a batch with zeros past each length: its own values, or others with a row for each step."""
+    def pad(self, values: Tensor | None = None, fill: float = 0) -> Tensor:
+        """As a batch with `fill` past each length: its own values, or others with a row for each step."""
         values = self.values if values is None else values
         shape = len(self), self.longest, *values.shape[1:]
         if self._even:
             return values.reshape(shape)
-        return values.new_zeros(shape).flatten(0, 1).index_copy_(0, self._padded_steps, values).view(shape)
+        return values.new_full(shape, fill).flatten(0, 1).index_copy_(0, self._padded_steps, values).view(shape)
 
     def unpad(self, padded: Float[Tensor, "sequences longest *dims"]) -> Tensor:
         steps = padded.flatten(0, 1)
@@ -157,11 +157,16 @@ def _runs(firsts: Int[Tensor, " runs"], lengths: Int[Tensor, " runs"], device: t
 
 
 def zero_past(values: Float[Tensor, "batch steps *dims"], lengths: Int[Tensor, " batch"]) -> Tensor:
-    """Zeros in the padding, even where it held NaN."""
-    if lengths.is_cpu and (lengths == values.shape[1]).all():
+    """Zeros in the padding, even where it held NaN. `lengths` are on the host."""
+    if (lengths == values.shape[1]).all():
         return values
-    inside = torch.arange(values.shape[1], device=values.device) < sent(lengths, values.device)[:, None]
-    return values.where(inside.view(*inside.shape, *[1] * (values.ndim - 2)), 0)
+    if values.ndim == 2:
+        return values.where(
+            torch.arange(values.shape[1], device=values.device) < sent(lengths, values.device)[:, None], 0
+        )
+    # torch is slow to repeat a mask along a row.
+    padding = (torch.arange(values.shape[1]) >= lengths[:, None]).flatten().nonzero()[:, 0]
+    return values.flatten(0, 1).index_fill(0, sent(padding, values.device), 0).view(values.shape)
 
 
 def similar_lengths(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:

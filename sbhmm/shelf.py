@@ -27,11 +27,11 @@ class Spool:
         self._lengths: list[Tensor] = []
 
     def add(self, sequences: Ragged) -> None:
-        rows = sequences.values.numpy(force=True)
+        rows = sequences.values.contiguous().numpy(force=True)
         self.width, self._dtype = rows.shape[1], sequences.values.dtype
         self._lengths.append(sequences.lengths)
         with naming("features can't be kept in the temporary folder, which TMPDIR chooses"):
-            self._file.write(rows.tobytes())
+            self._file.write(rows.data)
             self._file.flush()
 
     def shelf(self) -> Shelf:

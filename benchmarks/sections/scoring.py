@@ -1,12 +1,14 @@
 """Warm scoring with trained models: from features to scores in batches, and one verification from its waveform."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
 
+import torch
 from resemblyzer_peer import load_encoder
+from threadpoolctl import threadpool_limits
 from timing import best_seconds, print_table
 
 import sbhmm
@@ -60,6 +62,16 @@ def batch_rows(options: Options) -> Iterator[list[object]]:
             yield ["", f"`fsdd`, `scoring.merge={merge}`", *rates(fsdd, speech, merge=merge)]
 
 
+def at_its_best(work: Callable[[], object]) -> float:
+    """On one thread or on all: a single clip may be too little work to share."""
+    every, seconds = torch.get_num_threads(), []
+    for threads in (1, every):
+        torch.set_num_threads(threads)
+        with threadpool_limits(threads):
+            seconds.append(best_seconds(work, BUDGET))
+    return min(seconds)
+
+
 def one_verification(options: Options) -> Iterator[Finding]:
     """True claims, which meet every check. Resemblyzer is spared its `preprocess_wav`."""
     recogniser, encoder, rows = sbhmm.load(trained(options, "words", "robust")), load_encoder(), []
@@ -67,7 +79,7 @@ def one_verification(options: Options) -> Iterator[Finding]:
     for claim in Random(0).sample(claims, CLIPS):
         clip = claim.source.read()
         verify = partial(recogniser.verify, claim.speaker, clip.samples, claim.text, rate=clip.rate)
-        ours, theirs = (best_seconds(each, BUDGET) for each in (verify, partial(encoder.embed_utterance, clip.samples)))
+        ours, theirs = map(at_its_best, (verify, partial(encoder.embed_utterance, clip.samples)))
         figures = map(rounded, (clip.seconds, 1000 * ours, 1000 * theirs, theirs / ours))
         rows.append([f"`{claim.id}`", "accepted" if verify() else "rejected", *figures])
         yield TARGET, theirs / ours

@@ -52,7 +52,7 @@ class Options:
 
 def run(config: DictConfig) -> None:
     options, hardware = parse_options(config, Options), parse_options(config, Hardware)
-    _conditions(options)
+    conditions = _conditions(options)
     path = Path(options.model_path) if options.model_path else newest_model()
     model = load_model(path)
     origin, task = model.description.origin, model.description.task
@@ -69,7 +69,7 @@ def run(config: DictConfig) -> None:
         claims = read_trial_list(trial_list, model.description.speakers, tests)
 
     print(f"Evaluating {'' if options.model_path else 'the newest model, '}{path}", flush=True)
-    hardware.run(partial(_evaluate, options, path, model, scoring, corpus, tests, claims, out_dir))
+    hardware.run(partial(_evaluate, options, path, model, scoring, corpus, tests, conditions, claims, out_dir))
 
 
 def _evaluate(
@@ -79,12 +79,13 @@ def _evaluate(
     scoring: Scoring,
     corpus: Corpus,
     tests: list[Utterance],
+    conditions: list[Condition],
     claims: list[Claim] | None,
     out_dir: Path,
     team: Team,
 ) -> None:
     origin, task = model.description.origin, model.description.task
-    results = run_trials(model.to(team.device), tests, _conditions(options), scoring, claims, True, team)
+    results = run_trials(model.to(team.device), tests, conditions, scoring, claims, True, team)
     if not team.leads:
         return
     summaries = [(Verification if task == "verify" else Identification).of(trials) for trials in results]
@@ -104,7 +105,6 @@ def _evaluate(
 
 def _conditions(options: Options) -> list[Condition]:
     kind, path = options.noise.kind, options.noise.path
-    require(path or kind != "files", "noise=files needs noise.path=DIR")
     noise = Noise(kind, options.seed, path)
     snrs = sorted(set(options.snr)) if isinstance(options.snr, list) else [options.snr]
     if noise.has_snr:

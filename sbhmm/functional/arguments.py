@@ -55,7 +55,7 @@ def checked_lengths(lengths: Tensor, frames: int) -> np.ndarray:
 
 def checked_partition(lengths: Tensor, frames: int) -> np.ndarray:
     """The same for utterances that lie end to end."""
-    counts = lengths.numpy(force=True)
+    counts = lengths.contiguous().numpy(force=True)
     if counts.min(initial=0) < 0 or counts.sum() != frames:
         raise ValueError(f"lengths must not be negative, and must add up to the number of frames, {frames}")
     return counts

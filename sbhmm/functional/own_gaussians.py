@@ -34,7 +34,8 @@ def own_log_likelihoods(features: Ragged, mixtures: Mixtures) -> Float[Tensor, "
 
 
 def weighted_sum(exponents: Float[Tensor, " streams"], scores: Float[Tensor, "streams *cells"]) -> Tensor:
-    total = scores[0] * exponents[0]
-    for stream in range(1, len(scores)):
-        total.addcmul_(scores[stream], exponents[stream])
+    first, *others = zip(scores.unbind(), exponents.unbind(), strict=True)
+    total = torch.mul(*first)
+    for stream in others:
+        total.addcmul_(*stream)
     return total

@@ -37,7 +37,7 @@ class Calibration:
 
     def threshold(self, false_accept: float) -> float:
         require_rate(false_accept)
-        rates, thresholds = zip(*self.thresholds, strict=True)
+        rates, thresholds = np.array(self.thresholds).T
         return float(np.interp(math.log(false_accept), np.log(rates), thresholds))
 
 
@@ -54,5 +54,5 @@ def weigh(weights: Weights, cues: Cues) -> Tensor:
 
 def weigh_each(weightings: Collection[Weights], cues: Cues) -> Float[Tensor, "*trials weightings"]:
     names = list(dict.fromkeys(name for weights in weightings for name in weights))
-    matrix = torch.tensor([[weights.get(name, 0) for weights in weightings] for name in names], dtype=torch.float64)
+    matrix = torch.from_numpy(np.array([[weights.get(name, 0) for weights in weightings] for name in names], float))
     return torch.stack(torch.broadcast_tensors(*(cues[name] for name in names)), -1).double() @ matrix

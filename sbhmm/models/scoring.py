@@ -1,10 +1,12 @@
 """The settings that say how a model scores. A model keeps its own, and evaluation may change them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sbhmm.errors import require
+from sbhmm.features import Stream
 from sbhmm.features.noise_floor import NoiseEstimator
 
 
@@ -53,6 +55,12 @@ class Scoring:
     def listens(self) -> bool:
         """Whether the seed must hear each utterance first."""
         return self.compensation or self.floor is not None or self.weighting == "learned"
+
+    def exponents(self, streams: Sequence[Stream]) -> list[float]:
+        """The streams' own, unless there are `band_weights`."""
+        if self.band_weights:
+            return [weight / sum(self.band_weights) for weight in self.band_weights]
+        return [stream.exponent for stream in streams]
 
     def require_suitable(self, task: str, streams: int) -> None:
         given = len(self.band_weights or range(streams))

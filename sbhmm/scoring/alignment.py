@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sbhmm.estimation import batch_takes
 from sbhmm.functional import stream_log_likelihoods, viterbi
+from sbhmm.functional.own_gaussians import weighted_sum
 from sbhmm.models import Bank, Graph, PhoneSet
 from sbhmm.placement import constant
 from sbhmm.ragged import Ragged
@@ -42,7 +43,7 @@ def align(bank: Bank, features: Ragged, graphs: Sequence[Graph], exponents: Sequ
     found = features.values.new_zeros(3, spare + 1, dtype=torch.int64)
     for takes in batch_takes(bank, features, [graphs[index] for index in heard]):
         by_stream = stream_log_likelihoods(takes.features, bank.mixtures(takes.rows))
-        emissions = (by_stream * constant(exponents, by_stream)[:, None, None]).sum(1)
+        emissions = weighted_sum(constant(exponents, by_stream), by_stream.transpose(0, 1))
         topology = takes.graph.topology(bank.stay_logits[takes.rows].mean(-1, keepdim=True))
         transitions, initial, final = (part[:, 0] for part in topology)
         path = viterbi(emissions, transitions, initial, takes.lengths, final).path.clamp(min=0)

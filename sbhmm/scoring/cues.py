@@ -77,7 +77,7 @@ class Witness:
             "noisiness": 1 / snr.mean(1, keepdim=True).clamp(min=0.25),
             **dict(zip(CLARITIES, clarities.split(1, 1), strict=True)),
         }
-        return {name: cue.double().expand_as(leaders) for name, cue in cues.items()}
+        return dict(zip(cues, torch.stack(torch.broadcast_tensors(*cues.values())).unbind(), strict=True))
 
     def phrase_cues(
         self, hearing: Hearing, wanted: Bool[Tensor, "utterances claims"], unknown: Tensor | None = None

@@ -11,7 +11,7 @@ from sbhmm.features.trajectories import above_noise, quiet_levels
 from sbhmm.functional import Mixtures, exact_matmul, viterbi
 from sbhmm.functional.own_gaussians import own_log_densities, own_log_likelihoods, weighted_sum
 from sbhmm.models import Graph, NoiseCompensation, Scoring, SpeakerModel
-from sbhmm.placement import constant, may_have_any, sent
+from sbhmm.placement import constant, may_have_any
 from sbhmm.ragged import Ragged
 
 # A filter that never comes within this of the utterance's loudest has been cut off. In nats of energy: 69 dB.
@@ -89,7 +89,7 @@ class Listener:
         """Cues to each frame's worth in each stream, scaled to about ±1."""
         energies, settings = speech.log_energies, self.model.description.features
         noise = quiet_levels(energies) if heard.noise is None else heard.noise
-        averaging, levels = sent(settings.band_averages(), noise.device).to(noise), energies.values.clamp(max=0)
+        averaging, levels = constant(settings.band_averages(), noise), energies.values.clamp(max=0)
         fit = heard.best_fit / constant(settings.stream_sizes, noise)
         snr = exact_matmul(above_noise(energies, noise), averaging)
         cues = (

@@ -57,7 +57,7 @@ class PhraseCheck:
         self.topologies = [[part[0, 0] for part in topology] for topology in topologies]
         same = (graph.units[:, None] == loop.units) & (graph.positions[:, None] == loop.positions)
         self.loop, self.nodes = loop.to(device), sent(same.int().argmax(1), device)
-        self.words = sent(one_hot((graph.positions == 0).cumsum(0) - 1), device).to(bank.means)
+        self.words = constant(one_hot((graph.positions == 0).cumsum(0) - 1), bank.means)
         # A word's first and last states take in the pauses round it, whether or not its enrolment had any.
         self.word_edges = self.loop.starts | self.loop.ends
 
@@ -90,35 +90,37 @@ class PhraseCheck:
         """Cues that fall as the phrase fits worse, each for its worst word. Calibration can leave a unit `unknown`."""
         frames, pauses = speech.features, in_pause(speech.log_energies, noise)
         fits, likeness = self._fits(frames, claims, noise, unknown)
-        fits.masked_fill_(pauses[:, None] & self.word_edges, 0)
+        fits *= ~(pauses[:, None] & self.word_edges)
         padded = frames.pad(fits)
         claimed, free = (
-            frames.unpad(viterbi(each, transitions, initial, frames.lengths, final).path)
+            frames.unpad(viterbi(each, transitions, initial, frames.lengths, final).path).clamp(min=0)
             for each, (transitions, initial, final) in zip(
-                (padded[..., self.nodes], padded), self.topologies, strict=True
+                (padded.index_select(2, self.nodes), padded), self.topologies, strict=True
             )
         )
-        steps = torch.arange(len(fits), device=fits.device)
-        on_path, off_path = (fits[steps, path] for path in (self.nodes[claimed], free))
-        cells = frames.owners * len(self.nodes) + claimed
-        spoken = ~(pauses & self.word_edges[self.nodes[claimed]])
-        durations, heard, fit, lead, likeness = (
-            fits.new_zeros(len(frames) * len(self.nodes)).index_add_(0, cells, each).view(len(frames), -1)
-            for each in (torch.ones_like(on_path), spoken.float(), on_path, on_path - off_path, spoken * likeness)
-        )
+        visited = self.nodes[claimed]
+        on_path, off_path = fits.gather(1, torch.stack([visited, free], 1)).unbind(1)
+        spoken = ~(pauses & self.word_edges[visited])
+        by_frame = torch.stack([torch.ones_like(on_path), spoken, on_path, spoken * likeness, on_path - off_path])
+        by_state = fits.new_zeros(len(by_frame), len(frames) * len(self.nodes))
+        by_state.index_add_(1, frames.owners * len(self.nodes) + claimed, by_frame)
+        durations, heard, fit, likeness, lead = by_state.view(len(by_frame), len(frames), -1).unbind()
 
-        def worst_word(totals: Tensor, counts: Tensor) -> Tensor:
-            return (exact_matmul(totals, self.words) / exact_matmul(counts, self.words).clamp(min=1)).amin(1)
-
-        each_state, lead = torch.ones_like(durations), worst_word(lead, heard).clamp(max=0)
+        # Each cue is a mean over a word's frames, or over its states.
+        each_state = torch.ones_like(durations)
+        totals = torch.stack([fit, likeness, lead, fit / heard.clamp(min=1), -(durations == 1).float()])
+        counts = torch.stack([heard, heard, heard, each_state, each_state])
+        means = exact_matmul(totals, self.words) / exact_matmul(counts, self.words).clamp(min=1)
+        frame_fit, likeness, lead, state_fit, hurried = means.amin(2).unbind()
+        lead, own_words = lead.clamp(max=0), self.own_shares[claims]
         return {
-            "frame fit": worst_word(fit, heard),
-            "likeness": worst_word(likeness, heard),
-            "state fit": worst_word(fit / heard.clamp(min=1), each_state),
-            "hurried states": worst_word(-(durations == 1).float(), each_state),
+            "frame fit": frame_fit,
+            "likeness": likeness,
+            "state fit": state_fit,
+            "hurried states": hurried,
             "lead over other words": lead,
-            "lead over own words": lead * self.own_shares[claims],
-            "own words": self.own_shares[claims],
+            "lead over own words": lead * own_words,
+            "own words": own_words,
             "brevity": (frames.counts / self.usual_frames[claims]).log().clamp(max=0),
         }
 
@@ -134,11 +136,11 @@ class PhraseCheck:
             mixtures = mixtures._replace(means=means[:, 0], variances=variances[:, 0])
         fits = own_log_likelihoods(frames, mixtures)
         if unknown is not None:
-            fits.masked_fill_(frames.spread(unknown[:, None] == self.loop.units), -torch.inf)
+            fits += frames.spread((unknown[:, None] != self.loop.units).log())
         fits = weighted_sum(
             self.exponents, fits.clamp_(min=fits.amax(-1, keepdim=True) - _FLOOR * self.sizes[:, None, None])
         )
         best, nodes = fits.max(-1)
-        variances = mixtures.variances[frames.owners, nodes]
+        variances = mixtures.variances.flatten(0, 1).index_select(0, frames.owners * len(self.word_edges) + nodes)
         peaks = -0.5 * exact_matmul((math.tau * variances).log().mean(1), self.shares)
         return fits.sub_(best[:, None]), ((best - peaks) / self.shares.sum()).clamp(min=_LEAST_LIKENESS)

@@ -61,9 +61,8 @@ class Reading:
         self.emissions = weights * self._fits(speech.features.values, heard)
 
     def _exponents(self) -> Float[Tensor, "#2 1 #nodes streams"]:
-        model, given = self.model, self.scoring.band_weights
-        exponents = torch.tensor(given or [stream.exponent for stream in model.description.features.streams])
-        exponents = exponents / exponents.sum() if given else exponents
+        model = self.model
+        exponents = torch.tensor(self.scoring.exponents(model.description.features.streams))
         if self.scoring.weighting != "learned" or not model.weights:
             return exponents.view(1, 1, 1, -1)
         speakers = torch.tensor([] if self._speaker is None else [self._speaker], dtype=torch.int64)

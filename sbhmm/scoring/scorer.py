@@ -52,15 +52,13 @@ _Decode = Callable[[Decoder, Speech, Tensor], _Totals]
 
 
 class Hearing(NamedTuple):
-    """Utterances as they were scored, the noise found in them, and log-likelihoods per frame: of the claims once
-    normalised, and of the claims, the cohort and the seed as they came."""
+    """Utterances as they were scored, the noise found in them, and log-likelihoods per frame."""
 
     speech: Speech
     noise: Float[Tensor, "utterances filters"] | None
-    scores: Float[Tensor, "*streams utterances claims"]
-    own: Float[Tensor, "*streams utterances claims"]
-    cohort: Float[Tensor, "*streams utterances members"]
-    seed: Float[Tensor, "*streams utterances 1"]
+    own: Float[Tensor, "utterances claims"]
+    cohort: Float[Tensor, "utterances members"]
+    seed: Float[Tensor, "utterances 1"]
 
 
 class Scorer:
@@ -106,8 +104,7 @@ class Scorer:
 
     def _gather_models(self) -> None:
         model, scoring, streams = self.model, self.scoring, self.model.description.features.streams
-        exponents = constant(scoring.band_weights or [each.exponent for each in streams], model.bank.means)
-        exponents = exponents / exponents.sum() if scoring.band_weights else exponents
+        exponents = constant(scoring.exponents(streams), model.bank.means)
         self._equal, self._sizes = exponents.new_ones(1, len(streams)), constant(model.bank.stream_sizes, exponents)
         rows, seed_rows = model.bank.rows(self._scored, self.graph), model.seeds.rows(torch.tensor([0]), self.graph)
         mixtures, stay_logits = model.bank.mixtures(rows), model.bank.stay_logits[rows]
@@ -138,8 +135,13 @@ class Scorer:
         return self._for_each_batch(self._apart, speech, len(self._equal.T))
 
     def hear(self, speech: Speech) -> Hearing:
-        """All that scoring finds in one of the `batches`."""
-        return self._hear(self._recombined, speech)
+        """What scoring finds in one of the `batches`, before any normalisation."""
+        with torch.set_grad_enabled(self._differentiable):
+            speech, noise, totals = self._totals(self._recombined, speech)
+            per_frame = totals.own / speech.features.counts[:, None]
+            return Hearing(
+                speech, noise, *(per_frame[:, each] for each in (self._claims, self._members, slice(-1, None)))
+            )
 
     def batches(self, speech: Speech, scale: int | None = None) -> Iterator[Int[Tensor, " places"]]:
         """The utterances that have enough frames, in batches that suit the device, or `scale` times a CPU's."""
@@ -151,23 +153,21 @@ class Scorer:
 
     def _for_each_batch(self, decode: _Decode, speech: Speech, *shape: int) -> Tensor:
         if not self._listener and (speech.lengths.numpy() >= self.frames_needed).all():
-            return self._hear(decode, speech).scores
+            return self._scores(decode, speech)
         scores = self._equal.new_full(
             (*shape, len(speech.lengths), len(self.speakers)), -torch.inf, dtype=torch.float64
         )
         for places in self.batches(speech):
-            scores[..., sent(places, scores.device), :] = self._hear(decode, speech.select(places)).scores
+            scores[..., sent(places, scores.device), :] = self._scores(decode, speech.select(places))
         return scores
 
-    def _hear(self, decode: _Decode, speech: Speech) -> Hearing:
+    def _scores(self, decode: _Decode, speech: Speech) -> Tensor:
         with torch.set_grad_enabled(self._differentiable):
-            speech, noise, totals = self._totals(decode, speech.to(self.model.device))
-            frames = speech.features.counts[:, None]
-            per_frame = totals.own / frames
-            parts = (per_frame[..., columns] for columns in (self._claims, self._members, slice(-1, None)))
-            return Hearing(speech, noise, self._normalised(totals) / frames, *parts)
+            speech, _, totals = self._totals(decode, speech)
+            return self._normalised(totals) / speech.features.counts[:, None]
 
     def _totals(self, decode: _Decode, speech: Speech) -> tuple[Speech, Tensor | None, _Totals]:
+        speech = speech.to(self.model.device)
         if not self._listener:
             return speech, None, decode(self._decoder, speech, self._equal)
         speech, hypotheses = self._listener(speech)
@@ -226,7 +226,7 @@ class Scorer:
 
     def _normalised(self, totals: _Totals) -> Tensor:
         scoring, members = self.scoring, self._members
-        own, seed = totals.own[..., self._claims], totals.as_competitor[..., -1:]
+        own, seed = totals.own.index_select(-1, self._claims), totals.as_competitor[..., -1:]
         if scoring.normalisation == "raw":
             return own
         if scoring.competitors == "independent":

@@ -9,7 +9,7 @@ from torch import Tensor
 from sbhmm.features import FeatureSettings, Stream
 from sbhmm.features.noise_floor import NoiseEstimator, noise_floor
 from sbhmm.functional import exact_matmul
-from sbhmm.placement import constant, sent
+from sbhmm.placement import constant
 from sbhmm.ragged import Ragged
 
 # Noise this far below an utterance's mean magnitude counts as none, and leaves the weights equal.
@@ -23,7 +23,7 @@ def _same_system(streams: Sequence[Stream]) -> Float[Tensor, "streams streams"]:
 
 
 def _shares(values: Float[Tensor, "rows streams"], streams: Sequence[Stream]) -> Float[Tensor, "rows streams"]:
-    return values / exact_matmul(values, sent(_same_system(streams), values.device).to(values))
+    return values / exact_matmul(values, constant(_same_system(streams), values))
 
 
 def a_priori_weights(
@@ -48,7 +48,7 @@ def snr_weights(
     smoothed = (magnitudes.neighbours(-1) + magnitudes.values + magnitudes.neighbours(1)) / 3
     snr = smoothed / noise.mean.clamp(min=1e-20)[owners]
 
-    phi = exact_matmul(noise.peak[owners] / (1 + gamma * snr), sent(settings.band_averages(), snr.device).to(snr))
+    phi = exact_matmul(noise.peak[owners] / (1 + gamma * snr), constant(settings.band_averages(), snr))
     phi += _NEGLIGIBLE_NOISE * magnitudes.reduce("mean").mean(1, keepdim=True)[owners]
     bands = constant([stream.system for stream in streams], phi)
     return ((1 - _shares(phi, streams)) / (bands - 1)).where(bands > 1, 1)

@@ -34,7 +34,8 @@ def allowed_moves(transitions: np.ndarray) -> tuple[np.ndarray, int, bool]:
     for source in range(states):
         for target in range(states):
             ways_in[target] += allowed[source, target]
-        returns = returns or bool(allowed[source, :source].any())
+        for target in range(source):
+            returns |= allowed[source, target]
     return allowed, int(ways_in.max()), returns
 
 

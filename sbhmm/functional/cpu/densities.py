@@ -1,12 +1,11 @@
 """Each frame's density under its own utterance's Gaussians, one Gaussian to a lane."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from sbhmm.functional.cpu.emissions import FRAMES, gaussian, in_groups
 from sbhmm.functional.cpu.lanes import filled, keep_alive, register_width, vectors
-from sbhmm.functional.cpu.packing import Layout, fill_block, layout_for
+from sbhmm.functional.cpu.packing import Layout, fill_block, layout_for, starts_of_streams
 from sbhmm.functional.cpu.runtime import as_array, inlined, kernel
 from sbhmm.functional.cpu.tiles import lane_starts, put_column, zero_tile
 from sbhmm.functional.cpu.workers import is_own, on_threads, worker_count
@@ -17,7 +16,7 @@ def _fill_share(
     worker: int,
     workers: int,
     features: np.ndarray,
-    starts: np.ndarray,
+    lengths: np.ndarray,
     means: np.ndarray,
     variances: np.ndarray,
     stream_starts: np.ndarray,
@@ -26,14 +25,15 @@ def _fill_share(
 ) -> None:
     """`densities` is `(streams, frames, blocks, lanes)`."""
     (streams, _, blocks, width), (rows, count, dims) = densities.shape, means.shape
-    groups = np.empty((-(-np.diff(starts).max() // FRAMES), dims, FRAMES), features.dtype)
+    groups = np.empty((-(-lengths.max() // FRAMES), dims, FRAMES), features.dtype)
     terms, sums = np.empty((dims, 2, width), features.dtype), np.empty((streams, width), features.dtype)
     x, affine, constants = vectors(groups, layout.frames), vectors(terms, layout.lanes), vectors(sums, layout.lanes)
     results, like = vectors(densities, layout.lanes), zero_tile(constants[0], layout.group)
-    for utterance in range(len(starts) - 1):
-        if not is_own(utterance, len(starts) - 1, worker, workers):
+    ends = lengths.cumsum()
+    for utterance, frames in enumerate(lengths):
+        if not is_own(utterance, len(lengths), worker, workers):
             continue
-        start, frames, row = starts[utterance], starts[utterance + 1] - starts[utterance], min(utterance, rows - 1)
+        start, row = ends[utterance] - frames, min(utterance, rows - 1)
         in_groups(features, start, frames, groups)
         for group in range(-(-frames // FRAMES)):
             for dim in range(dims):
@@ -57,11 +57,14 @@ def _fill_densities(workers: int, *arguments: object) -> None:
 def stream_densities(
     features: Tensor, lengths: Tensor, means: Tensor, variances: Tensor, stream_sizes: tuple[int, ...]
 ) -> Tensor:
+    inputs = map(as_array, (features, lengths, means, variances))
     (frames, dims), count, width = features.shape, means.shape[1], register_width(means.element_size())
-    densities = torch.empty(len(stream_sizes), frames, -(-count // width), width, dtype=means.dtype)
-    inputs = as_array(features), np.append(0, lengths.numpy().cumsum()), as_array(means), as_array(variances)
-    stream_starts, layout = np.cumsum([0, *stream_sizes], dtype=np.uint32), layout_for(width)
-    workers = worker_count(len(lengths), 2 * frames * dims * densities.shape[2])
+    blocks = -(-count // width)
+    densities = means.new_empty(len(stream_sizes), frames, blocks * width)
     if frames:
-        _fill_densities(workers, *inputs, stream_starts, layout, densities.numpy())
-    return densities.flatten(2)[..., :count]
+        workers, into = (
+            worker_count(len(lengths), 2 * frames * dims * blocks),
+            densities.numpy().reshape(-1, frames, blocks, width),
+        )
+        _fill_densities(workers, *inputs, starts_of_streams(stream_sizes), layout_for(width), into)
+    return densities[..., :count]

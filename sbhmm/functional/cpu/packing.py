@@ -54,6 +54,11 @@ def layout_for(lanes: int) -> Layout:
     return Layout(*(tuple(range(width)) for width in (lanes, _TILE_STATES * lanes, FRAMES, FRAMES * lanes)))
 
 
+@cache
+def starts_of_streams(sizes: tuple[int, ...]) -> np.ndarray:
+    return np.cumsum([0, *sizes], dtype=np.uint32)
+
+
 def lane_rows(speakers: int, states: int, dtype: torch.dtype) -> np.ndarray:
     """For `(blocks, states, lanes)`, the row among speakers × states that it holds. Spare lanes repeat the last."""
     width = register_width(dtype.itemsize)
@@ -79,7 +84,7 @@ def blank_gaussians(
         aligned_array(blocks, states, mixtures, sum(stream_sizes), terms, width, dtype=dtype),
         aligned_array(*log_weights.shape, dtype=dtype),
         aligned_array(sum(stream_sizes), dtype=dtype),
-        np.cumsum([0, *stream_sizes]).astype(np.uint32),
+        starts_of_streams(stream_sizes),
     )
 
 

@@ -5,7 +5,7 @@ spare states, which no arc reaches. `summing` is True for log-sum-exp and None f
 the side of a test for None that applies.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import inf
@@ -92,7 +92,15 @@ def _merge(trellis: Vectors, row: int, merging: Vector) -> None:
 
 
 @inlined
-def forward(
+def forward(emissions: Vectors, *others: Any) -> Vector:
+    """`_forward`. With few states its loops over bands cost more than its sums, and a constant removes them."""
+    bands = len(emissions)
+    return _forward(1, emissions, *others) if bands == 1 else _forward(bands, emissions, *others)
+
+
+@inlined
+def _forward(
+    bands: int,
     emissions: Vectors,
     chain: Chain,
     merges: Vectors,
@@ -108,32 +116,6 @@ def forward(
     The `trellis` has a row for each frame, or two that take turns. Any `origins` get the state that each best path
     came from. Either may be the `emissions` themselves.
     """
-    bands = len(emissions)
-    arguments = emissions, chain, merges, lengths, frames, summing, trellis, origins, endings
-    # With few states, the loops over bands would cost more than the arithmetic. Given a constant, LLVM removes them.
-    at_end = _sweep(1, *arguments) if bands == 1 else _sweep(bands, *arguments)
-    for band in range(bands):
-        best = highest(endings[band], lengths)
-        if summing is not None:
-            best += log(_total(endings[band], best))
-        at_end += widened(best)
-    return at_end / bands
-
-
-@inlined
-def _sweep(
-    bands: int,
-    emissions: Vectors,
-    chain: Chain,
-    merges: Vectors,
-    lengths: Vector,
-    frames: int,
-    summing: bool | None,
-    trellis: Vectors,
-    origins: Vectors | None,
-    endings: Vectors,
-) -> Vector:
-    """It returns what it took out of the scores."""
     tiles, rows = emissions.shape[2], 1 if trellis.shape[1] == 2 else -1
     taken_out = at_end = filled(widened(lengths), 0)
     for band in range(bands):
@@ -168,7 +150,13 @@ def _sweep(
                     endings[band, tile] = where(
                         ending, trellis[band, row, tile] + chain.final[band, tile], endings[band, tile]
                     )
-    return at_end
+
+    for band in range(bands):
+        best = highest(endings[band], lengths)
+        if summing is not None:
+            best += log(_total(endings[band], best))
+        at_end += widened(best)
+    return at_end / bands
 
 
 @inlined

@@ -35,7 +35,7 @@ from sbhmm.functional.gaussians import Mixtures
 
 
 class _Utterances(NamedTuple):
-    starts: np.ndarray  # utterances + 1
+    lengths: np.ndarray  # utterances
     features: np.ndarray  # frames, dims
     exponents: np.ndarray  # frames or 1, streams
     path_exponents: np.ndarray  # frames or 1, streams, or no rows if they are the `exponents`
@@ -86,7 +86,7 @@ def _score_share(
     measuring: bool | None,
     results: np.ndarray,
 ) -> None:
-    gaussians, count = shared, len(utterances.starts) - 1
+    gaussians, count = shared, len(utterances.lengths)
     if len(moving.means):
         gaussians = Gaussians(
             np.empty_like(shared.affine),
@@ -95,9 +95,7 @@ def _score_share(
             shared.stream_starts,
         )
     (blocks, bands, tiles, _), (_, states, streams, mixtures, width) = moves.initial.shape, gaussians.constants.shape
-    groups, dtype = 1, utterances.features.dtype
-    for utterance in range(count):
-        groups = max(groups, -(-(utterances.starts[utterance + 1] - utterances.starts[utterance]) // FRAMES))
+    groups, dtype = max(-(-utterances.lengths.max() // FRAMES), 1), utterances.features.dtype
     features = np.empty((groups, len(gaussians.centre), FRAMES), dtype)
     weighting = np.empty((4, groups, streams, FRAMES), dtype)
     densities = np.empty((mixtures + 1, SPAN, len(layout.group)), dtype)
@@ -128,15 +126,15 @@ def _score_share(
     for term in range(4):
         if len(given[term]) == 1:
             in_groups(given[term], 0, groups * FRAMES, borrowed(weighting)[term])
-    for utterance in range(count):
+    end = 0
+    for utterance, frames in enumerate(utterances.lengths):
+        start, end = end, end + frames
         if not is_own(utterance, count, worker, workers):
             continue
         if len(moving.means):
             fill_gaussians(
                 moving.means[utterance], moving.variances[utterance], moving.log_weights, moving.rows, layout, gaussians
             )
-        start = utterances.starts[utterance]
-        frames = utterances.starts[utterance + 1] - start
         lengths, used = filled(merging[0], frames), -(-frames // FRAMES)
         in_groups(utterances.features, start, frames, features)
         for group in range(used):
@@ -222,7 +220,7 @@ class PackedModels:
         count, (blocks, states, mixtures, dims, terms, width) = len(lengths), self.gaussians.affine.shape
         aligning, measured = as_array(exponents[0]), as_array(exponents[-1])
         utterances = _Utterances(
-            np.cumulative_sum(lengths, include_initial=True),
+            lengths,
             as_array(features),
             aligning,
             measured[: 0 if len(exponents) == 1 or np.array_equal(aligning, measured) else None],
@@ -233,5 +231,6 @@ class PackedModels:
         results, measuring = np.empty((len(exponents), count, blocks, width)), len(exponents) > 1 or None
         workers = worker_count(count, len(features) * blocks * states * mixtures * dims * terms)
         models = self.gaussians, terms > 2 or None, self.moving, self.state_exponents, self.moves
-        _score_utterances(workers, utterances, *models, self.layout, measuring, results)
+        if count:
+            _score_utterances(workers, utterances, *models, self.layout, measuring, results)
         return torch.from_numpy(results.reshape(len(results), count, blocks * width)[..., : self.speakers])
