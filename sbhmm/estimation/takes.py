@@ -14,7 +14,7 @@ from sbhmm.shelf import Shelf
 from sbhmm.team import Team
 
 # Frames times Gaussians and features in a batch: enough to hide torch's overhead, and few enough to stay in the cache.
-_BATCH_CELLS = 600_000
+_BATCH_CELLS = 1_200_000
 # Batches are kept for the next pass while their features fit in this, and otherwise are cut again.
 _KEPT_BYTES = 2**27
 

@@ -39,8 +39,8 @@ class TrialScorer:
 
     `mixtures` has a leading axis of speakers. Means and variances that move for each utterance have one of
     utterances before it. `state_exponents` multiply those given for each frame. The fused kernel takes a copy of
-    the models, once, and gives no gradients. A `differentiable` scorer gives the same scores with them, in plain
-    torch: it holds every frame's score in every state, so it is slower and needs far more memory.
+    the models, once, and gives no gradients. A `differentiable` scorer gives the same scores with them: it holds
+    every frame's score in every state, so it is slower and needs far more memory.
     """
 
     def __init__(

@@ -40,9 +40,7 @@ def _shape(batch: Batch, items: int, dense: bool, maximise: bool) -> tuple[int, 
     # A large matrix fills the lanes with one item's states. Several items gain only if they share its loads.
     if dense and states > _FEW_STATES and (len(batch.transitions) > 1 or items < 2 * register):
         return 1, 4 * register
-    # The gradients of best paths need origins, which take as many registers as the scores do.
-    wide = dense and (states > 12 or 4 < states <= 8) and not (maximise and len(batch.score_gradients))
-    return (register, 8 if wide else 4) if items > 2 else (1, 4)
+    return (register, 8 if dense and not maximise and states > 20 else 4) if items > 2 else (1, 4)
 
 
 def _sweep(batch: Batch, order: np.ndarray, maximise: bool, results: Results, may_scale: bool = True) -> None:
@@ -57,7 +55,8 @@ def _sweep(batch: Batch, order: np.ndarray, maximise: bool, results: Results, ma
     workers = worker_count(blocks, work)
     shares = _with_sums_for_each(results, workers) if counting else results
     if maximise:
-        ways_in = batch.transitions[0].mT.copy() if dense and lanes > 1 and states > 4 and not counting else None
+        retracing = dense and lanes > 1 and states > 8 and not counting
+        ways_in = batch.transitions[0].mT.copy() if retracing else None
         sweeps.in_logs(workers, batch, arcs, order, layout, None, ways_in, shares)
     elif not dense:
         sweeps.in_logs(workers, batch, arcs, order, layout, True, None, shares)
@@ -71,6 +70,7 @@ def _sweep(batch: Batch, order: np.ndarray, maximise: bool, results: Results, ma
 
 
 def _with_sums_for_each(results: Results, workers: int) -> Results:
+    """Each worker adds up by itself the gradient of a parameter that all items share."""
     shared = (np.zeros((workers, *sums.shape[1:])) if len(sums) == 1 < workers else sums for sums in results[3:])
     return Results(*results[:3], *shared)
 
