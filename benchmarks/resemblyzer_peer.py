@@ -45,7 +45,7 @@ def embed_in_conditions(
 ) -> tuple[Float[Tensor, "conditions utterances dims"], list[str]]:
     """The embeddings, and the fingerprint of each utterance's clean audio."""
     chunks, fingerprints = [], []
-    for places, clips in read_in_chunks(utterances):
+    for places, clips in read_in_chunks(utterances, torch.device("cpu")):
         fingerprints += [clip.fingerprint() for clip in clips]
         ids = [utterances[place].id for place in places]
         heard = (

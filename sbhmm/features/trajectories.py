@@ -27,7 +27,7 @@ def quiet_levels(log_energies: Ragged) -> Float[Tensor, "utterances filters"]:
     padded = log_energies.pad(log_energies.values.detach(), torch.inf).mT.contiguous()
     # On a CPU, numpy sorts ten times as fast.
     ordered = torch.from_numpy(np.sort(padded.numpy())) if padded.is_cpu else padded.sort().values
-    counts = (log_energies.counts // _QUIET_ONE_IN).clamp(min=1).view(-1, 1, 1)
+    counts = (log_energies.counts // _QUIET_ONE_IN).maximum(log_energies.counts.sign()).view(-1, 1, 1)
     quietest = ordered[..., : log_energies.longest // _QUIET_ONE_IN + 1]
     return (quietest / counts).where(torch.arange(quietest.shape[-1], device=counts.device) < counts, 0).sum(-1)
 

@@ -33,7 +33,10 @@ def _triton_works(device: torch.device) -> bool:
     return True
 
 
-def wants_gradients(*inputs: Tensor | None) -> bool:
+def may_want_gradients(*inputs: Tensor | None) -> bool:
+    """In a compiled graph or under `torch.vmap` the tensors don't say, and Numba couldn't read them anyway."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return True
     return torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in inputs)
 
 

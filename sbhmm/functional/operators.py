@@ -1,7 +1,8 @@
 """The recursion as torch operators, with gradients taken from occupancies instead of a taped loop.
 
-Every operator takes emissions `(batch, bands, frames, states)`. The other arguments have a row for each item or
-one for all, then the bands. To spare a short call the views, a single band or a shared row may lack its axis.
+Emissions are `(batch, bands, frames, states)`, or lack the axis of bands if there is one. The other arguments have the
+same leading axes, but may have one row for all items, or lack that axis too. With None for `final`, `lengths` or
+`merges`, a path may end anywhere, every frame counts, or every frame merges.
 """
 
 from types import ModuleType
@@ -17,8 +18,6 @@ _INPUTS = "Tensor emissions, Tensor transitions, Tensor initial, Tensor? final, 
 # `torch.library.custom_op` would import the compiler on its first call, which takes over a second.
 _library = torch.library.Library("sbhmm", "DEF")
 _library.define(f"recursion({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
-# Even where no gradient is wanted, an operator that could give one takes several times as long to call.
-_library.define(f"recursion_without_gradients({_INPUTS}, bool maximise) -> (Tensor, Tensor)")
 _library.define(f"recursion_backward(Tensor gradients, {_INPUTS}, bool maximise) -> (Tensor, Tensor, Tensor, Tensor)")
 
 
@@ -42,7 +41,7 @@ def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
 def _recursion_backward(
     gradients: Tensor, emissions: Tensor, transitions: Tensor, initial: Tensor, final: Tensor | None, *others: Any
 ) -> tuple[Tensor, ...]:
-    """Scores, occupancies, and the gradients of the transitions and of any final weights."""
+    """Scores, occupancies, and the counts of the transitions and of any final weights, times each item's gradient."""
     inputs = gradients, emissions, transitions, initial, final, *others
     scores, occupancies, moves, endings = _kernels(emissions).recursion_backward(*inputs)
     endings = endings.new_empty(0) if final is None else endings.view(final.shape)
@@ -90,21 +89,18 @@ def _backward(ctx: Any, gradients: Tensor | None, _: None) -> tuple[Tensor | Non
     return emissions, transitions, initial, final if ctx.needs_input_grad[3] else None, None, None, None
 
 
-for _name, _real, _fake in (
-    ("recursion", _recursion, _fake_recursion),
-    ("recursion_without_gradients", _recursion, _fake_recursion),
-    ("recursion_backward", _recursion_backward, _fake_recursion_backward),
-):
-    _library.impl(_name, _real, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"sbhmm::{_name}", _fake, lib=_library)
+_library.impl("recursion", _recursion, "CompositeExplicitAutograd")
+_library.impl("recursion_backward", _recursion_backward, "CompositeExplicitAutograd")
+torch.library.register_fake("sbhmm::recursion", _fake_recursion, lib=_library)
+torch.library.register_fake("sbhmm::recursion_backward", _fake_recursion_backward, lib=_library)
 torch.library.register_autograd("sbhmm::recursion", _backward, setup_context=_save_for_backward, lib=_library)
 
-_with_gradients, _without_gradients = (
-    torch.ops.sbhmm.recursion.default,
-    torch.ops.sbhmm.recursion_without_gradients.default,
-)
-recursion_backward = torch.ops.sbhmm.recursion_backward.default
+_operator, recursion_backward = torch.ops.sbhmm.recursion.default, torch.ops.sbhmm.recursion_backward.default
 
 
 def recursion(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return (_with_gradients if devices.wants_gradients(*arguments[:4]) else _without_gradients)(*arguments)
+    if devices.may_want_gradients(*arguments[:4]):
+        return _operator(*arguments)
+    # torch's own way to find that no gradient is wanted takes as long as all the rest of a short call.
+    with torch._C._AutoDispatchBelowAutograd():
+        return _operator(*arguments)

@@ -5,7 +5,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from sbhmm.functional.cpu.densities import stream_densities
-from sbhmm.functional.devices import wants_gradients
+from sbhmm.functional.devices import may_want_gradients
 from sbhmm.functional.gaussians import Mixtures, component_log_densities, stream_dims
 from sbhmm.ragged import Ragged
 
@@ -13,7 +13,7 @@ from sbhmm.ragged import Ragged
 def own_log_densities(features: Ragged, mixtures: Mixtures) -> Float[Tensor, "streams frames states mixtures"]:
     """Each component's, without its weight. The `mixtures` have a leading axis of utterances, or of one for all."""
     (means, variances, _, sizes, couplings), frames = mixtures, features.values
-    if frames.is_cpu and couplings is None and not wants_gradients(frames, means, variances):
+    if frames.is_cpu and couplings is None and not may_want_gradients(frames, means, variances):
         # With few Gaussians, or new ones for each utterance, a matrix product costs less than preparing for it.
         found = stream_densities(
             frames.to(means), features.lengths, means.flatten(1, 2), variances.flatten(1, 2), sizes
@@ -26,11 +26,9 @@ def own_log_densities(features: Ragged, mixtures: Mixtures) -> Float[Tensor, "st
 
 def own_log_likelihoods(features: Ragged, mixtures: Mixtures) -> Float[Tensor, "streams frames states"]:
     """As `stream_log_likelihoods`."""
-    densities = own_log_densities(features, mixtures)
-    if densities.shape[-1] == 1:
-        return densities[..., 0]
     weights = mixtures.log_weights if len(mixtures.log_weights) == 1 else features.spread(mixtures.log_weights)
-    return (densities + weights.movedim(2, 0)).logsumexp(-1)
+    densities = own_log_densities(features, mixtures).add_(weights.movedim(2, 0))
+    return densities[..., 0] if densities.shape[-1] == 1 else densities.logsumexp(-1)
 
 
 def weighted_sum(exponents: Float[Tensor, " streams"], scores: Float[Tensor, "streams *cells"]) -> Tensor:

@@ -38,8 +38,8 @@ class TrialScorer:
     """Viterbi scores in float64, where a frame scores Σ over streams of exponent × (max(log b, floor) + offset).
 
     `mixtures` has a leading axis of speakers. Means and variances that move for each utterance have one of
-    utterances before it. `state_exponents` multiply those given for each frame. The fused kernel takes a copy of
-    the models, once, and gives no gradients. A `differentiable` scorer gives the same scores with them: it holds
+    utterances before it. `state_exponents` multiply those given for each frame. The fused kernel copies all but
+    those that move, once, and gives no gradients. A `differentiable` scorer gives the same scores with them: it holds
     every frame's score in every state, so it is slower and needs far more memory.
     """
 
@@ -156,7 +156,7 @@ class TrialScorer:
             for own, gain, floor, offset, exponent in zip(likelihoods, gains, *terms, strict=True):
                 yield (own.maximum(floor) + offset) * gain * exponent
 
-        # With no merges to spread it, a gradient reaches only the emissions along the best path.
+        # With one band, only the emissions along the best path have gradients, and they get them below.
         with torch.set_grad_enabled(bands > 1 and torch.is_grad_enabled()):
             streams = weighed(likelihoods, gains, exponents[0] * bands)
             by_band = torch.stack(list(streams), 2) if bands > 1 else reduce(Tensor.add_, streams)[:, :, None]
@@ -174,6 +174,6 @@ class TrialScorer:
         aligning, *measured = (
             features.pad(reduce(Tensor.add, weighed(*on_path, each)))[..., 0].sum(1) for each in exponents
         )
-        if bands == 1:
+        if bands == 1:  # This adds their gradients, and nothing to the value.
             best = best + (aligning - aligning.detach()).where(best > -torch.inf, 0)
         return torch.stack([best, *(each.where(best > -torch.inf, best) for each in measured)])

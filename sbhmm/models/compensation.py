@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from sbhmm.features import FrontEnd
 from sbhmm.functional import exact_matmul
 from sbhmm.functional.cpu.noise import Blocks, project_in_noise
-from sbhmm.functional.devices import wants_gradients
+from sbhmm.functional.devices import may_want_gradients
 from sbhmm.ragged import Ragged
 
 # Speech and noise vary about their means, so the mean of their log-sum turns the corner more gently than
@@ -55,7 +55,7 @@ class NoiseCompensation(nn.Module):
         noise: Float[Tensor, "utterances filters"],
     ) -> tuple[Float[Tensor, "utterances speakers states mixtures dims"], ...]:
         """Means and variances. The last speaker's G moves everyone's variances, so none gains by being quiet."""
-        if spectra.is_cpu and spectra.dtype == torch.float32 and not wants_gradients(spectra, noise):
+        if spectra.is_cpu and spectra.dtype == torch.float32 and not may_want_gradients(spectra, noise):
             flat, shape = spectra.flatten(-3, -2), (len(noise), -1, *variances.shape[-3:])
             found = project_in_noise(flat if flat.ndim == 4 else flat[None], noise, _SOFTNESS, self._blocks, shape[-1])
             means, kept = (each.view(shape) for each in found)

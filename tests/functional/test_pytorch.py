@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 from sbhmm.functional import (
@@ -61,6 +62,33 @@ def test_trial_scoring_compiles_whole(made_inside):
     work, arguments = (trial_scores, (models, utterances)) if made_inside else (TrialScorer(*models), utterances)
     compiled = torch.compile(work, fullgraph=True, backend="aot_eager")
     assert_close(tuple(compiled(*arguments)), trial_scores(models, utterances), rtol=0, atol=0)
+
+
+class Likelihoods(torch.nn.Module):
+    def forward(self, emissions):
+        return forward_backward(emissions, torch.zeros(3, 3), torch.zeros(3)).log_likelihood
+
+
+@pytest.mark.parametrize(
+    "transformed",
+    [
+        lambda example: lambda emissions: torch.vmap(Likelihoods())(emissions[:, None])[:, 0],
+        lambda example: torch.func.functionalize(Likelihoods()),
+        lambda example: torch.export.export(Likelihoods(), (example,)).module(),
+        lambda example: make_fx(Likelihoods())(example),
+    ],
+    ids=["vmap", "functionalize", "export", "make_fx"],
+)
+def test_gradients_survive_transforms_whose_tensors_seem_to_want_none(transformed):
+    emissions = torch.randn(2, 5, 3, requires_grad=True)
+    found = (each(emissions).sum() for each in (transformed(emissions.detach()), Likelihoods()))
+    assert_close(*(torch.autograd.grad(each, emissions) for each in found))
+
+
+def test_a_differentiable_scorer_compiles_in_parts_when_its_gaussians_are_fixed():
+    models, utterances = random_trials([5, 2, 8], 3, 1)
+    compiled = torch.compile(TrialScorer(*models, differentiable=True), backend="eager")
+    assert_close(tuple(compiled(*utterances)), trial_scores(models, utterances))
 
 
 def test_the_trial_operator_passes_opcheck():

@@ -338,7 +338,6 @@ def test_operators_pass_opcheck(maximise, bands):
     others = torch.tensor([4, 2, 3]), torch.rand(1, 4) < 0.5, maximise
     if bands == 1:
         inputs, others = (inputs[0][:, 0], inputs[1][0, 0], inputs[2][:, 0]), (None, None, None, maximise)
-    torch.library.opcheck(torch.ops.sbhmm.recursion_without_gradients.default, (*inputs, *others))
     torch.library.opcheck(torch.ops.sbhmm.recursion_backward.default, (weights(3), *inputs, *others))
     torch.library.opcheck(torch.ops.sbhmm.recursion.default, (*(each.requires_grad_() for each in inputs), *others))
 

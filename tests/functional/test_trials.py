@@ -148,6 +148,19 @@ def test_state_exponents_multiply_the_floored_and_offset_likelihoods(differentia
     assert_close(scorer(features, torch.tensor([12]), exponents, -4 * floors, offsets=offsets).best_path[0], expected)
 
 
+@pytest.mark.parametrize("differentiable", [False, True])
+def test_a_lone_gaussians_weight_counts(differentiable):
+    (mixtures, topology), features = random_models(2, 1), torch.randn(7, sum(SIZES)).double()
+    lone = mixtures._replace(means=mixtures.means[:, :, :1], variances=mixtures.variances[:, :, :1])
+    whole, lessened = (
+        TrialScorer(lone._replace(log_weights=torch.full((1,), weight)), topology, differentiable=differentiable)(
+            features, [7], torch.ones(len(SIZES))
+        ).best_path
+        for weight in (0.0, -1.0)
+    )
+    assert_close(lessened, whole - 7 * len(SIZES))
+
+
 @pytest.mark.parametrize("bands", [1, 3])
 def test_differentiable_scores_have_the_right_gradients(bands):
     (mixtures, topology), lengths = random_models(2, bands), torch.tensor([6, 5])

@@ -25,7 +25,7 @@ _STORAGES = WeakSet()
 _INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 _MIXING = {"copy_", "expand_as", "view_as", "_has_compatible_shallow_copy_type", "__set__"}
 # The kernels take their lengths and merges from either.
-_MIXING |= {"recursion.default", "recursion_without_gradients.default", "recursion_backward.default"}
+_MIXING |= {"recursion.default", "recursion_backward.default"}
 _READING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__contains__", "equal"}
 # The host must learn the size of their results.
 _SIZING = {"nonzero", "unique", "unique_consecutive", "bincount", "masked_select"}

@@ -126,7 +126,7 @@ def fill_gaussians(
     layout: Layout,
     into: Gaussians,
 ) -> None:
-    """It is a kernel because Gaussians that move are packed for each utterance."""
+    """The trial kernel calls this too, for each utterance whose Gaussians have moved."""
     affine, constants, centre, stream_starts = into
     (speakers, states, mixtures, dims), width = means.shape, len(layout.lanes)
     terms, packed, weights = (

@@ -47,7 +47,7 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a serial function that releases the GIL, and keep its machine code on disk."""
+    """Compile a function that releases the GIL, and keep its machine code on disk."""
     # Numba's cache watches only the kernel's own file, so the name answers for the files that it inlines.
     function.__qualname__ += f"_{_SOURCE_DIGEST[:12]}"
     compiled = numba.njit(function, nogil=True, **_OPTIONS)

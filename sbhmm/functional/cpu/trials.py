@@ -57,7 +57,7 @@ class _Moving(NamedTuple):
 def _along_paths(
     cells: np.ndarray, ends: np.ndarray, frames: int, layout: Layout, paths: np.ndarray, into: np.ndarray
 ) -> None:
-    """`cells` has the emissions and then the origins."""
+    """Each lane's emissions summed along its best paths, as a mean over bands. `cells` has them, then the origins."""
     (_, bands, _, _, _), (width, longest), lanes = cells.shape, paths.shape, layout.lanes
     emissions, endings = by_state(cells, lanes)[0], by_state(ends, lanes)
     lengths, starts = lane_starts(lanes, frames, 0, 0), lane_starts(lanes, 0, longest, width)

@@ -7,7 +7,6 @@ have to fight them for the cores. Numba's `parallel=True` would ignore `torch.se
 import ctypes
 import os
 import sys
-from importlib.resources import files
 from typing import Any
 
 import llvmlite.binding
@@ -21,8 +20,7 @@ from sbhmm.functional.cpu.runtime import inlined
 
 # Roughly the vector operations that one core does in the time it takes to wake another.
 _WORK_PER_THREAD = 40_000
-_TORCH = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(sys.platform, "libtorch_cpu.so")
-_PARALLEL_FOR = ctypes.CDLL(str(files("torch") / "lib" / _TORCH)).torch_parallel_for
+_PARALLEL_FOR = ctypes.CDLL("torch_cpu" if sys.platform == "win32" else torch._C.__file__).torch_parallel_for
 llvmlite.binding.add_symbol("torch_parallel_for", ctypes.cast(_PARALLEL_FOR, ctypes.c_void_p).value)
 _IMPORTER = os.getpid()
 
@@ -43,7 +41,7 @@ def is_own(job: int, jobs: int, worker: int, workers: int) -> bool:
 
 @intrinsic
 def on_threads(typing: Any, function: types.Dispatcher, workers: types.Integer, arguments: types.BaseTuple) -> Any:
-    """Call `function(worker, workers, *arguments)` for each of the workers at once, and raise what any raises."""
+    """Call `function(worker, workers, *arguments)` for each of the workers at once. Only memory can fail them."""
     called = typing.resolve_function_type(function, (types.intp, types.intp, *arguments), {})
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> None:
