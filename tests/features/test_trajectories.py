@@ -23,6 +23,10 @@ def front_end():
     return FrontEnd(load_recipe("recipe=robust").feature_settings())
 
 
+def test_an_empty_utterance_has_finite_quiet_levels():
+    assert quiet_levels(Ragged(torch.ones(6, 2), torch.tensor([6, 0]))).tolist() == [[1, 1], [0, 0]]
+
+
 def test_quiet_levels_average_each_filters_lowest_fifth(energies):
     expected = [each.sort(0).values[: max(len(each) // 5, 1)].mean(0) for each in energies.split()]
     assert_close(quiet_levels(energies), torch.stack(expected))

@@ -364,6 +364,8 @@ def looped(emissions, transitions, initial, lengths, final, reduce):
         (35, 37, "lopsided", True, torch.float32),
         (11, 9, "lopsided", True, torch.float64),
         (11, 9, "chain", False, torch.float64),
+        (131, 9, "dense", True, torch.float64),
+        (131, 5, "scattered", False, torch.float64),
     ],
     ids=str,
 )

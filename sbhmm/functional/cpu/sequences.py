@@ -40,6 +40,9 @@ def _shape(batch: Batch, items: int, dense: bool, maximise: bool) -> tuple[int, 
     # A large matrix fills the lanes with one item's states. Several items gain only if they share its loads.
     if dense and states > _FEW_STATES and (len(batch.transitions) > 1 or items < 2 * register):
         return 1, 4 * register
+    # A register holds few float64s, so with few states a tile of twice the items wastes less.
+    if batch.emissions.itemsize == 8 and states <= 12 and items >= 16 * register:
+        return 2 * register, 2
     return (register, 8 if dense and not maximise and states > 20 else 4) if items > 2 else (1, 4)
 
 

@@ -151,11 +151,10 @@ tile_max, tile_sum = _folding(larger), _folding(ir.IRBuilder.fadd)
 
 def _transposed(builder: ir.IRBuilder, rows: Sequence[ir.Value], bits: int) -> list[ir.Value]:
     """The columns of a matrix of vectors, by transposing squares of 16 bytes side by side."""
-    side = _SHUFFLE_BITS // bits
-    if len(rows) == 1:
-        return parts(builder, rows[0], 1)
-    if rows[0].type.count == 1:
-        return [joined(builder, rows)]
+    side, width = _SHUFFLE_BITS // bits, rows[0].type.count
+    if min(len(rows), width) < side:
+        whole = joined(builder, rows)
+        return [shuffled(builder, whole, range(column, whole.type.count, width)) for column in range(width)]
     zipped = [
         [first + half + lane // 2 + lane % 2 * len(rows) for first in range(0, len(rows), side) for lane in range(side)]
         for half in (0, side // 2)
