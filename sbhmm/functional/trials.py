@@ -1,8 +1,6 @@
-"""Every utterance against every speaker's model, fused from features to Viterbi scores."""
+"""Every utterance against every speaker's model, from features to Viterbi scores."""
 
-from collections.abc import Iterator
 from copy import copy
-from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -13,8 +11,7 @@ from sbhmm.functional.arguments import as_lengths, as_merges, as_real, as_rows, 
 from sbhmm.functional.devices import widest_float
 from sbhmm.functional.fused import FusedScorer, score_trials
 from sbhmm.functional.gaussians import Mixtures
-from sbhmm.functional.own_gaussians import own_log_likelihoods
-from sbhmm.functional.recursions import subband_viterbi
+from sbhmm.functional.unfused import unfused_scores
 from sbhmm.ragged import Ragged
 
 
@@ -126,7 +123,8 @@ class TrialScorer:
         features = features.to(means)
         if self._differentiable:
             utterances = Ragged(features, torch.from_numpy(checked_partition(lengths, frames)))
-            scores = self._with_gradients(utterances, *terms).to(widest_float(features.device))
+            scores = unfused_scores(self._mixtures, self._gains, self._topology, utterances, *terms)
+            scores = scores.to(widest_float(features.device))
         elif self._fused is not None and not torch.compiler.is_compiling():
             scores = self._fused(features, lengths, *terms)
         else:
@@ -134,46 +132,3 @@ class TrialScorer:
             with torch.no_grad():
                 scores = score_trials(features, lengths, *terms, *self._mixtures, self._gains, list(self._topology))
         return TrialScores(scores[0], None if path_exponents is None else scores[1])
-
-    def _with_gradients(
-        self, features: Ragged, exponents: list[Tensor], floors: Tensor, offsets: Tensor, merge: Tensor | None
-    ) -> Float[Tensor, "1_or_2 utterances speakers"]:
-        count, (speakers, bands, states) = len(features), self._topology.initial.shape
-        # As so many more states, the speakers need no copy of the features each.
-        *gaussians, sizes, couplings = self._mixtures
-        means, variances, log_weights = (each.reshape(-1, speakers * states, *each.shape[-2:]) for each in gaussians)
-        wide = Mixtures(
-            means, variances, log_weights, sizes, None if couplings is None else couplings.flatten(0, 1)[None]
-        )
-        likelihoods, gains = (
-            own_log_likelihoods(features, wide).unflatten(2, (speakers, states)),
-            self._gains.movedim(2, 0),
-        )
-
-        def weighed(likelihoods: Tensor, gains: Tensor, exponents: Tensor) -> Iterator[Tensor]:
-            """Each stream's, as `(frames, speakers, states)`."""
-            terms = (each.T[..., None, None] for each in (floors, offsets, exponents))
-            for own, gain, floor, offset, exponent in zip(likelihoods, gains, *terms, strict=True):
-                yield (own.maximum(floor) + offset) * gain * exponent
-
-        # With one band, only the emissions along the best path have gradients, and they get them below.
-        with torch.set_grad_enabled(bands > 1 and torch.is_grad_enabled()):
-            streams = weighed(likelihoods, gains, exponents[0] * bands)
-            by_band = torch.stack(list(streams), 2) if bands > 1 else reduce(Tensor.add_, streams)[:, :, None]
-        transitions, initial, final = (part.repeat(count, *[1] * (part.ndim - 1)) for part in self._topology)
-        merges = None if merge is None else features.pad(merge).repeat_interleave(speakers, 0)
-        emissions, lengths = (
-            features.pad(by_band).movedim(1, 3).flatten(0, 1),
-            features.lengths.repeat_interleave(speakers),
-        )
-        best, paths = subband_viterbi(emissions, transitions, initial, lengths, final, merges)
-        best, paths = best.view(count, speakers), paths.unflatten(0, (count, speakers)).movedim(3, 1)
-
-        visited = features.unpad(paths).clamp(min=0).movedim(2, 0).expand(len(sizes), -1, -1)[..., None]
-        on_path = likelihoods.gather(3, visited), gains.gather(2, visited[..., 0].mT).mT[..., None]
-        aligning, *measured = (
-            features.pad(reduce(Tensor.add, weighed(*on_path, each)))[..., 0].sum(1) for each in exponents
-        )
-        if bands == 1:  # This adds their gradients, and nothing to the value.
-            best = best + (aligning - aligning.detach()).where(best > -torch.inf, 0)
-        return torch.stack([best, *(each.where(best > -torch.inf, best) for each in measured)])

@@ -358,6 +358,7 @@ def looped(emissions, transitions, initial, lengths, final, reduce):
     [
         *((batch, 5, kind, True, torch.float32) for batch in (1, 19) for kind in ("chain", "dense", "scattered")),
         (19, 14, "dense", True, torch.float32),
+        (19, 7, "dense", False, torch.float32),
         (19, 37, "scattered", False, torch.float32),
         (3, 37, "dense", False, torch.float32),
         (35, 37, "dense", True, torch.float32),

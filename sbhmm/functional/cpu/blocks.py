@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numpy import inf
 
-from sbhmm.functional.cpu.arcs import pack_lane
+from sbhmm.functional.cpu.arcs import Arcs, pack_lane
 from sbhmm.functional.cpu.lanes import Vector, Vectors, borrowed, filled, maximum, vectors, where
 from sbhmm.functional.cpu.runtime import inlined
 from sbhmm.functional.cpu.tiles import load_tile, spread, store_tile, tile_sum
@@ -66,7 +66,7 @@ def own_results(results: Results, batch: Batch, worker: int) -> Results:
 
 
 @inlined
-def lengths_of(batch: Batch, items: np.ndarray, layout: Layout, room: np.ndarray) -> tuple[tuple, Vector]:
+def _lengths_of(batch: Batch, items: np.ndarray, layout: Layout, room: np.ndarray) -> tuple[tuple, Vector]:
     lengths = layout.lanes
     for lane in range(len(lengths)):
         room[0, lane] = length = batch.lengths[items[min(lane, len(items) - 1)]]
@@ -89,7 +89,7 @@ def _poisoned(poison: Vector, values: Vector) -> Vector:
 
 
 @inlined
-def load_emissions(
+def _load_emissions(
     values: np.ndarray, items: np.ndarray, layout: Layout, lengths: Vector, frames: int, into: Vectors
 ) -> Vector:
     """Fill `(bands, frames, tiles)`, with 0 past each length and -inf for spare states. It returns the poison."""
@@ -110,7 +110,7 @@ def load_emissions(
 
 
 @inlined
-def load_ends(values: np.ndarray, items: np.ndarray, layout: Layout, like: Vector, into: Vectors) -> Vector:
+def _load_ends(values: np.ndarray, items: np.ndarray, layout: Layout, like: Vector, into: Vectors) -> Vector:
     """The same for initial or final weights, `(bands, tiles)`."""
     states, size, poison = values.shape[-1], len(layout.tile) // len(layout.lanes), filled(into[0, 0], 0)
     for band in range(len(into)):
@@ -137,7 +137,7 @@ def load_weights(
 
 
 @inlined
-def store_posteriors(posteriors: Vectors, items: np.ndarray, layout: Layout, frames: int, into: np.ndarray) -> None:
+def _store_posteriors(posteriors: Vectors, items: np.ndarray, layout: Layout, frames: int, into: np.ndarray) -> None:
     states, size = into.shape[-1], len(layout.tile) // len(layout.lanes)
     starts = starts_of(into, items, 0, layout)
     for frame in range(frames):
@@ -165,9 +165,57 @@ def add_counts(counts: np.ndarray, places: np.ndarray, items: np.ndarray, into: 
 
 
 @inlined
-def add_endings(items: np.ndarray, batch: Batch, results: Results) -> None:
+def _add_endings(items: np.ndarray, batch: Batch, results: Results) -> None:
     """The gradients of one band's final weights are its last posteriors."""
     for item in items:
         for state in range(batch.emissions.shape[3] if batch.lengths[item] else 0):
             ending = results.occupancies[item, 0, batch.lengths[item] - 1, state]
             row_of(results.final_gradients, item)[0, state] += batch.score_gradients[item] * ending
+
+
+@inlined
+def load_block(
+    batch: Batch,
+    items: np.ndarray,
+    layout: Layout,
+    poison: Vector,
+    cells: np.ndarray,
+    ends: np.ndarray,
+    room: np.ndarray,
+) -> tuple[tuple, Vector]:
+    """The lengths as given, and in lanes. There an item with poison has none: it never ends, or sends flow back."""
+    given, lengths = _lengths_of(batch, items, layout, room)
+    emitted = _load_emissions(batch.emissions, items, layout, lengths, given[0], vectors(cells, layout.tile))
+    poison = tile_sum(poison, lengths) + emitted
+    for side, values in enumerate((borrowed(batch.initial), borrowed(batch.final))):
+        poison += _load_ends(values, items, layout, lengths, vectors(ends, layout.tile)[side])
+    vectors(room, layout.lanes)[0] = poison
+    return given, where(poison == 0, lengths, 0.0)
+
+
+@inlined
+def keep_scores(
+    scores: Vector, items: np.ndarray, layout: Layout, room: np.ndarray, totals: np.ndarray, into: np.ndarray
+) -> None:
+    """`room` holds the poison."""
+    vectors(totals, layout.lanes)[0] = scores
+    for lane in range(len(items)):
+        into[items[lane]] = totals[0, lane] + room[0, lane]
+
+
+@inlined
+def keep_posteriors(
+    posteriors: Vectors,
+    counts: np.ndarray,
+    arcs: Arcs,
+    items: np.ndarray,
+    layout: Layout,
+    batch: Batch,
+    results: Results,
+) -> None:
+    """And any gradients. The counts for transitions that all items share go on adding up."""
+    _store_posteriors(posteriors, items, layout, batch.lengths[items[0]], results.occupancies)
+    if len(counts):
+        _add_endings(items, batch, results)
+        if len(batch.transitions) > 1:
+            add_counts(counts, arcs.places, items, results.transition_gradients)

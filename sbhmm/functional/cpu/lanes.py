@@ -148,6 +148,7 @@ _define_operators([operator.mul, operator.imul], lambda builder, a, b: builder.f
 _define_operators([operator.truediv], lambda builder, a, b: builder.fdiv(a, b))
 _define_operators([operator.gt], lambda builder, a, b: builder.fcmp_ordered(">", a, b), types.boolean)
 _define_operators([operator.eq], lambda builder, a, b: builder.fcmp_ordered("==", a, b), types.boolean)
+_define_operators([operator.ne], lambda builder, a, b: builder.fcmp_unordered("!=", a, b), types.boolean)
 
 
 @intrinsic

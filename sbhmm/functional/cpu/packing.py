@@ -119,12 +119,7 @@ def fill_block(
 
 @kernel
 def fill_gaussians(
-    means: np.ndarray,
-    variances: np.ndarray,
-    log_weights: np.ndarray,
-    rows: np.ndarray,
-    layout: Layout,
-    into: Gaussians,
+    means: np.ndarray, variances: np.ndarray, log_weights: np.ndarray, rows: np.ndarray, layout: Layout, into: Gaussians
 ) -> None:
     """The trial kernel calls this too, for each utterance whose Gaussians have moved."""
     affine, constants, centre, stream_starts = into

@@ -77,7 +77,9 @@ def _best_sources(scores: Vectors, ways_in: np.ndarray, targets: tuple, like: Ve
         score = scores[tile] + load_tile(ways_in, starts, tile * size, len(ways_in) - tile * size, filled(best, -inf))
         source, best = where(score > best, first, source), maximum(score, best)
         first += size
-    return _as_states(0 - tile_max(where(best == tile_max(best, like), 0 - source - numbered(best, like), -inf), like))
+    # Negated, the lowest of the tied sources is the highest.
+    tied = where(best == tile_max(best, like), 0 - source - numbered(best, like), -inf)
+    return _as_states(0 - tile_max(tied, like))
 
 
 @inlined

@@ -88,7 +88,7 @@ def scaled_backward(
 
 @inlined
 def count_flows(cells: Vectors, matrix: Vectors, alphas: Vectors, frames: int, tally: Tally) -> None:
-    """After the backward pass. The lanes share a matrix, and so they share the counts."""
+    """After the backward pass. Lanes that share a matrix share their counts."""
     (tiles, states), zero = matrix.shape, filled(cells[0, 0], 0)
     sources = untiled(alphas, tally.scales)
     for first in range(1, frames, _SPAN):

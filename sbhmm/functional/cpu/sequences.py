@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from sbhmm.functional.arguments import checked_lengths
-from sbhmm.functional.cpu import sweeps
 from sbhmm.functional.cpu.arcs import allowed_moves, dense_arcs, sparse_arcs
 from sbhmm.functional.cpu.blocks import Batch, Layout, Results
 from sbhmm.functional.cpu.lanes import register_width
 from sbhmm.functional.cpu.runtime import as_array
+from sbhmm.functional.cpu.scaled_sweeps import scaled
+from sbhmm.functional.cpu.sweeps import in_logs
 from sbhmm.functional.cpu.workers import worker_count
 
 _FEW_STATES = 16
@@ -26,10 +27,8 @@ def _layout(lanes: int, tile_size: int, shared: bool) -> Layout:
 def _is_dense(batch: Batch, degree: int, returns: bool, maximise: bool) -> bool:
     """An arc costs about twice as much in a list as in a matrix, and in a sum it costs an exponential too."""
     states = batch.emissions.shape[3]
-    if len(batch.transitions) > 1 and states <= _FEW_STATES:
-        return False
     if maximise:
-        return states < 2 * degree
+        return states < 2 * degree and (len(batch.transitions) == 1 or states > _FEW_STATES)
     # With no way back, the first states soon fall too far behind for scaled probabilities.
     return (returns or states == 1) and states <= (8 if degree > 2 else 2) * degree
 
@@ -53,18 +52,18 @@ def _sweep(batch: Batch, order: np.ndarray, maximise: bool, results: Results, ma
     dense = may_scale and _is_dense(batch, degree, returns, maximise)
     lanes, tile_size = _shape(batch, len(order), dense, maximise)
     arcs = dense_arcs(states, tile_size) if dense else sparse_arcs(allowed, tile_size)
-    layout, blocks = _layout(lanes, tile_size, dense), -(-len(order) // lanes)
+    layout, blocks = _layout(lanes, tile_size, dense and len(batch.transitions) == 1), -(-len(order) // lanes)
     work = blocks * bands * frames * (arcs.places.size * (2 if maximise or dense else 20) + 20 * states)
     workers = worker_count(blocks, work)
     shares = _with_sums_for_each(results, workers) if counting else results
     if maximise:
         retracing = dense and lanes > 1 and states > 8 and not counting
         ways_in = batch.transitions[0].mT.copy() if retracing else None
-        sweeps.in_logs(workers, batch, arcs, order, layout, None, ways_in, shares)
+        in_logs(workers, batch, arcs, order, layout, None, ways_in, shares)
     elif not dense:
-        sweeps.in_logs(workers, batch, arcs, order, layout, True, None, shares)
+        in_logs(workers, batch, arcs, order, layout, True, None, shares)
     else:
-        sweeps.scaled(workers, batch, arcs, order, layout, shares, left := np.zeros(len(order), bool))
+        scaled(workers, batch, arcs, order, layout, shares, left := np.zeros(len(order), bool))
         if left.any():
             _sweep(batch, order[left], maximise, results, may_scale=False)
     for total, parts in zip(results[3:], shares[3:], strict=True):

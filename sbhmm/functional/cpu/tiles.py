@@ -171,7 +171,7 @@ def _transposed(builder: ir.IRBuilder, rows: Sequence[ir.Value], bits: int) -> l
 
 @intrinsic
 def lane_sums(_: Any, tile: Lanes, like: Lanes) -> Any:
-    """For each of a tile's states, the sum over its lanes. `like` has a lane for each state."""
+    """For each of a tile's states, the sum over its lanes, if `like` has only one for each state."""
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
         states = parts(builder, values[0], tile.width // like.width)

@@ -88,14 +88,12 @@ def _score_share(
 ) -> None:
     gaussians, count = shared, len(utterances.lengths)
     if len(moving.means):
-        gaussians = Gaussians(
-            np.empty_like(shared.affine),
-            np.empty_like(shared.constants),
-            np.empty_like(shared.centre),
-            shared.stream_starts,
-        )
+        own_terms, own_constants = np.empty_like(shared.affine), np.empty_like(shared.constants)
+        gaussians = Gaussians(own_terms, own_constants, np.empty_like(shared.centre), shared.stream_starts)
     (blocks, bands, tiles, _), (_, states, streams, mixtures, width) = moves.initial.shape, gaussians.constants.shape
-    groups, dtype = max(-(-utterances.lengths.max() // FRAMES), 1), utterances.features.dtype
+    groups, dtype = 1, utterances.features.dtype
+    for utterance, frames in enumerate(utterances.lengths):
+        groups = max(groups, -(-frames // FRAMES) if is_own(utterance, count, worker, workers) else 0)
     features = np.empty((groups, len(gaussians.centre), FRAMES), dtype)
     weighting = np.empty((4, groups, streams, FRAMES), dtype)
     densities = np.empty((mixtures + 1, SPAN, len(layout.group)), dtype)
@@ -231,6 +229,5 @@ class PackedModels:
         results, measuring = np.empty((len(exponents), count, blocks, width)), len(exponents) > 1 or None
         workers = worker_count(count, len(features) * blocks * states * mixtures * dims * terms)
         models = self.gaussians, terms > 2 or None, self.moving, self.state_exponents, self.moves
-        if count:
-            _score_utterances(workers, utterances, *models, self.layout, measuring, results)
+        _score_utterances(workers, utterances, *models, self.layout, measuring, results)
         return torch.from_numpy(results.reshape(len(results), count, blocks * width)[..., : self.speakers])
