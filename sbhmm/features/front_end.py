@@ -51,7 +51,7 @@ class Speech:
         return self.features.lengths
 
     def to(self, device: torch.device) -> Speech:
-        return self if self.features.values.device == device else self._with_each(lambda part: part.to(device))
+        return self._with_each(lambda part: part.to(device))
 
     def stretched(self, least: int) -> Speech:
         return self if (self.lengths >= least).all() else self.take(self.features.stretched_steps(least))

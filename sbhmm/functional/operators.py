@@ -35,7 +35,8 @@ def _kernels(emissions: Tensor) -> ModuleType:
 
 def _recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     """Scores, with the best paths under max or the posteriors under log-sum-exp."""
-    return _kernels(emissions).recursion(emissions, *others)
+    scores, traces = _kernels(emissions).recursion(emissions, *others)
+    return scores, traces if emissions.ndim == 4 else traces.squeeze(1)
 
 
 def _recursion_backward(
@@ -79,7 +80,7 @@ def _backward(ctx: Any, gradients: Tensor | None, _: None) -> tuple[Tensor | Non
     # A loss may hand an impossible item NaN, which must not reach the parameters that it shares with the others.
     gradients = gradients.masked_fill(scores == -torch.inf, 0)
     # A score is the mean over bands.
-    gradients = gradients / occupancies.shape[1] if inputs[0].ndim == 4 else gradients
+    gradients = gradients / _bands(inputs[0])
     transitions = initial = final = None
     if ctx.maximise or ctx.needs_input_grad[1] or ctx.needs_input_grad[3]:
         _, occupancies, transitions, final = recursion_backward(gradients, *inputs, ctx.maximise)

@@ -123,8 +123,7 @@ def _beside(array: np.ndarray, tensor: Tensor) -> Tensor:
 
 def recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     results = _run(None, emissions, *others)
-    traces = results.paths if others[-1] else results.occupancies
-    return _beside(results.scores, emissions), _beside(traces if emissions.ndim == 4 else traces[:, 0], emissions)
+    return _beside(results.scores, emissions), _beside(results.paths if others[-1] else results.occupancies, emissions)
 
 
 def recursion_backward(gradients: Tensor, emissions: Tensor, *others: Any) -> tuple[Tensor, ...]:

@@ -102,8 +102,7 @@ def recursion(emissions: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     if lengths is not None:
         checked_lengths(lengths, emissions.shape[-2])
     lattice = _Lattice(emissions, *others)
-    traces = lattice.paths() if maximise else lattice.occupancies()
-    return lattice.scores, traces if emissions.ndim == 4 else traces[:, 0]
+    return lattice.scores, lattice.paths() if maximise else lattice.occupancies()
 
 
 def recursion_backward(gradients: Tensor, *others: Any) -> tuple[Tensor, ...]:
